@@ -1,0 +1,6 @@
+"""Estimate the true share of positives from positive-unlabelled data, for every group at once."""
+
+from polars_tice.expressions import class_prior, estimate, label_frequency, posterior, rules, score
+from polars_tice.options import Forest, Paper
+
+__all__ = ["Forest", "Paper", "class_prior", "estimate", "label_frequency", "posterior", "rules", "score"]

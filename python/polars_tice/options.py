@@ -1,0 +1,160 @@
+"""The two methods and the shared options. Every default and every range check lives here."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import asdict, dataclass
+from numbers import Integral, Real
+from statistics import NormalDist
+from typing import Any, Literal, get_args
+
+import polars as pl
+
+Design = Literal["single", "case_control"]
+DESIGN: Design = "single"
+SEED = 0
+CONFIDENCE = 0.95
+
+
+@dataclass(frozen=True, kw_only=True)
+class Forest:
+    """The default method: rank rows with held-out trees, then read the ceiling of the label rate.
+
+    Parameters
+    ----------
+    max_rows
+        A larger group is sampled down to about this many rows, the labelled ones last. The
+        counts stay exact and the interval allows for the sampling.
+
+    Examples
+    --------
+    >>> tice.Forest(max_rows=1_000_000)
+    Forest(max_rows=1000000)
+    """
+
+    max_rows: int = 131_072
+
+    def __post_init__(self) -> None:
+        _set(self, "max_rows", whole_number("max_rows", self.max_rows, 1_000, 16_000_000))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paper:
+    """TIcE exactly as Bekker and Davis (2018) published it, with the paper's defaults.
+
+    Parameters
+    ----------
+    k
+        How strongly a split's score favours large subsets (max-bepp).
+    delta
+        The chance that a subset's bound is wrong. By default it shrinks with the rows, to 0.025.
+    iterations
+        How often the search runs, each time with the label frequency that the last one found.
+    max_splits
+        The most splits in one search.
+    min_rows
+        Smaller subsets give no bound.
+    most_promising
+        Read only the subset that the tree rows like best, and not the best of all subsets.
+    folds
+        The number of folds, or a column that holds each row's fold, from 0 upward.
+
+    Examples
+    --------
+    >>> tice.Paper(k=1).max_splits
+    500
+    """
+
+    k: float = 5
+    delta: float | None = None
+    iterations: int = 2
+    max_splits: int = 500
+    min_rows: int = 10
+    most_promising: bool = False
+    folds: int | str | pl.Expr = 5
+
+    def __post_init__(self) -> None:
+        _set(self, "k", _number("k", self.k))
+        if not 0 <= self.k < math.inf:
+            raise ValueError(f"k must be 0 or more, not {self.k!r}")
+        if self.delta is not None:
+            _set(self, "delta", probability("delta", self.delta))
+        _set(self, "iterations", whole_number("iterations", self.iterations, 1, 1_000))
+        _set(self, "max_splits", whole_number("max_splits", self.max_splits, 0, 1_000_000))
+        _set(self, "min_rows", whole_number("min_rows", self.min_rows, 0, 2**32 - 1))
+        flag("most_promising", self.most_promising)
+        if self.fold_column is None:
+            _set(self, "folds", whole_number("folds", self.folds, 2, 1_000))
+
+    @property
+    def fold_column(self) -> str | pl.Expr | None:
+        """The column that holds each row's fold, if one was given."""
+        return self.folds if isinstance(self.folds, (str, pl.Expr)) else None
+
+
+Method = Forest | Paper
+
+
+def plugin_options(method: Method, design: Design, seed: int, confidence: float) -> dict[str, Any]:
+    """Check the shared options, and put them in the form that the plugin reads."""
+    confidence = probability("confidence", confidence)
+    if isinstance(method, Forest):
+        chosen = {"forest": asdict(method)}
+    elif isinstance(method, Paper):
+        if confidence != CONFIDENCE:
+            raise unsupported_by_paper("confidence=")
+        chosen = {"paper": vars(method) | ({} if method.fold_column is None else {"folds": None})}
+    else:
+        raise TypeError(f"method must be tice.Forest() or tice.Paper(), not {method!r}")
+    return {
+        "method": chosen,
+        "design": checked_design(design),
+        # The plugin's options carry signed integers.
+        "seed": whole_number("seed", seed, 0, 2**63 - 1),
+        "z": -NormalDist().inv_cdf((1 - confidence) / 2),
+    }
+
+
+def unsupported_by_paper(what: str) -> ValueError:
+    return ValueError(f"tice.Paper() does not support {what}. Use method=tice.Forest()")
+
+
+def checked_design(design: Design) -> Design:
+    if not isinstance(design, str) or design not in get_args(Design):
+        raise ValueError(f"design must be 'single' or 'case_control', not {design!r}")
+    return design
+
+
+def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    if not lowest <= int(value) <= highest:
+        raise ValueError(f"{name} must be from {lowest:,} to {highest:,}, not {value!r}")
+    return int(value)
+
+
+def probability(name: str, value: object) -> float:
+    number = _number(name, value)
+    if not 0 < number < 1:
+        raise ValueError(f"{name} must be above 0 and below 1, not {value!r}")
+    return number
+
+
+def flag(name: str, value: object) -> bool:
+    if not isinstance(value, bool):
+        raise TypeError(f"{name} must be True or False, not {value!r}")
+    return value
+
+
+def _number(name: str, value: object) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, not {value!r}")
+    return float(value)
+
+
+def _set(method: object, name: str, value: object) -> None:
+    """Store the checked value in a frozen class, since the plugin can't read NumPy's numbers."""
+    object.__setattr__(method, name, value)
+
+
+METHOD = Forest()

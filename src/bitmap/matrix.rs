@@ -1,0 +1,146 @@
+//! Split counting: AND and population count of one subset against many bitmaps.
+
+use std::ops::Range;
+
+use fearless_simd::prelude::*;
+use fearless_simd::u64x8;
+
+use super::Count;
+use crate::parallel;
+use crate::simd::vectorized;
+
+const TILE: usize = 8;
+
+/// 64 rows of a subset. A subset lists only the words in which it has rows, so small ones are cheap.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Word {
+    pub index: u32,
+    pub rows: u64,
+}
+
+impl Word {
+    /// The subset of the rows in `range`.
+    pub fn span(range: Range<usize>) -> impl Iterator<Item = Word> {
+        let below = |row: usize, index: usize| !u64::MAX.unbounded_shl(row.saturating_sub(index * 64).min(64) as u32);
+        (range.start / 64..range.end.div_ceil(64))
+            .map(move |index| Word { index: index as u32, rows: below(range.end, index) & !below(range.start, index) })
+            .filter(|word| word.rows != 0)
+    }
+}
+
+/// Bitmaps over the same rows, interleaved in tiles of eight so that one vector holds a word of each.
+pub struct BitMatrix {
+    tiles: Vec<[u64; TILE]>,
+    labels: Vec<u64>,
+    len: usize,
+}
+
+impl BitMatrix {
+    pub fn new(bitmaps: &[&[u64]], labels: Vec<u64>) -> Self {
+        let words = labels.len();
+        let mut tiles = bytemuck::zeroed_vec::<[u64; TILE]>(bitmaps.len().div_ceil(TILE) * words);
+        parallel::map(tiles.len() * TILE, tiles.chunks_mut(words.max(1)).zip(bitmaps.chunks(TILE)), |(tile, eight)| {
+            for (index, words) in tile.iter_mut().enumerate() {
+                words.iter_mut().zip(eight).for_each(|(word, bitmap)| *word = bitmap[index]);
+            }
+        });
+        Self { tiles, labels, len: bitmaps.len() }
+    }
+
+    pub fn all(&self) -> Range<usize> {
+        0..self.len
+    }
+
+    fn tile(&self, index: usize) -> &[[u64; TILE]] {
+        &self.tiles[index * self.labels.len()..][..self.labels.len()]
+    }
+
+    pub fn total(&self, subset: &[Word]) -> Count {
+        let labeled = |word: &Word| (word.rows & self.labels[word.index as usize]).count_ones();
+        Count {
+            rows: subset.iter().map(|word| word.rows.count_ones()).sum(),
+            labeled: subset.iter().map(labeled).sum(),
+        }
+    }
+
+    /// Fills `out` with the count of `subset` within each of `bitmaps`.
+    pub fn count(&self, subset: &[Word], bitmaps: Range<usize>, out: &mut Vec<Count>) {
+        let tiles = bitmaps.start / TILE..bitmaps.end.div_ceil(TILE);
+        out.clear();
+        out.resize(tiles.len() * TILE, Count::default());
+        vectorized!(simd => for (tile, counts) in tiles.zip(out.as_chunks_mut().0) {
+            *counts = count_tile(simd, self.tile(tile), &self.labels, subset);
+        });
+        out.drain(..bitmaps.start % TILE);
+        out.truncate(bitmaps.len());
+    }
+
+    /// The part of `subset` that is in `bitmap`.
+    pub fn narrow(&self, subset: &[Word], bitmap: usize) -> Vec<Word> {
+        let tile = self.tile(bitmap / TILE);
+        let mut kept = vec![Word::default(); subset.len()];
+        let mut len = 0;
+        for word in subset {
+            let rows = word.rows & tile[word.index as usize][bitmap % TILE];
+            kept[len] = Word { index: word.index, rows };
+            len += usize::from(rows != 0);
+        }
+        kept.truncate(len);
+        if subset.len() > 64 {
+            kept.shrink_to_fit();
+        }
+        kept
+    }
+
+    /// The first row of `subset` that is in `bitmap`.
+    pub fn first_row(&self, subset: &[Word], bitmap: usize) -> Option<u32> {
+        let tile = self.tile(bitmap / TILE);
+        subset.iter().find_map(|word| {
+            let rows = word.rows & tile[word.index as usize][bitmap % TILE];
+            (rows != 0).then(|| word.index * 64 + rows.trailing_zeros())
+        })
+    }
+}
+
+#[inline(always)]
+pub fn count_tile<S: Simd>(simd: S, tile: &[[u64; TILE]], labels: &[u64], subset: &[Word]) -> [Count; TILE] {
+    let (mut rows, mut labeled) = (u64x8::splat(simd, 0), u64x8::splat(simd, 0));
+    let labels = &labels[..tile.len()];
+    for word in subset {
+        let inside = u64x8::from_slice(simd, &tile[word.index as usize]) & word.rows;
+        rows += inside.count_ones();
+        labeled += (inside & labels[word.index as usize]).count_ones();
+    }
+    let (rows, labeled) = (rows.to_array(), labeled.to_array());
+    std::array::from_fn(|lane| Count { rows: rows[lane] as u32, labeled: labeled[lane] as u32 })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::random::Random;
+    use crate::simd::at_every_level;
+
+    #[test]
+    fn every_level_counts_as_a_naive_loop_does() {
+        let mut random = Random::new(1);
+        for (width, words) in [(1, 1), (8, 3), (13, 40), (30, 9)] {
+            let mut bitmap = || (0..words).map(|_| random.bits() & random.bits()).collect::<Vec<u64>>();
+            let (bitmaps, labels): (Vec<_>, _) = ((0..width).map(|_| bitmap()).collect(), bitmap());
+            let matrix = BitMatrix::new(&bitmaps.iter().map(Vec::as_slice).collect::<Vec<_>>(), labels.clone());
+            let has = |bitmap: &[u64], row: usize| bitmap[row / 64] >> (row % 64) & 1 == 1;
+            let range = 5..words * 64 - 3;
+            let subset = matrix.narrow(&Word::span(range.clone()).collect::<Vec<_>>(), 0);
+            let rows: Vec<usize> = range.filter(|&row| has(&bitmaps[0], row)).collect();
+            let naive = |bitmap: &Vec<u64>| -> Count {
+                rows.iter().filter(|&&row| has(bitmap, row)).map(|&row| has(&labels, row)).collect()
+            };
+            at_every_level(|level| {
+                let mut counts = Vec::new();
+                matrix.count(&subset, width / 3..width, &mut counts);
+                assert_eq!(counts, bitmaps[width / 3..].iter().map(naive).collect::<Vec<_>>(), "{level}");
+            });
+            assert_eq!(matrix.first_row(&subset, 0), Some(rows[0] as u32));
+        }
+    }
+}

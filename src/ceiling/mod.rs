@@ -1,0 +1,50 @@
+//! Reads the label frequency c from a ranking: the level that the label rate starts from, and how far to trust it.
+
+pub mod curve;
+mod fit;
+pub mod leak;
+mod prior;
+
+use curve::Curve;
+pub use fit::Posterior;
+
+use crate::bitmap::Count;
+use crate::table::Totals;
+
+/// On a plateau, c is at most this many times the rate of the rows that hold the first half of the labels.
+const MOST_CLIMB: f64 = 1.22;
+
+/// The share of unlabelled rows that a sample kept, over the share of labelled ones. It scales the odds of a label.
+#[derive(Clone, Copy)]
+pub struct Sampling(f64);
+
+impl Sampling {
+    pub fn new(sample: Count, population: Totals) -> Self {
+        let kept = |kept: u32, of: u64| f64::from(kept.max(1)) / of.max(1) as f64;
+        Self(kept(sample.unlabeled(), population.rows - population.labeled) / kept(sample.labeled, population.labeled))
+    }
+
+    pub fn to_population(self, rate: f64) -> f64 {
+        rate * self.0 / (rate * self.0 + (1.0 - rate))
+    }
+
+    pub fn to_sample(self, rate: f64) -> f64 {
+        Self(1.0 / self.0).to_population(rate)
+    }
+}
+
+/// Whether labelled rows rank above the rest by more than they do in 98 of 100 groups of pure noise.
+pub fn has_signal(curve: &Curve) -> bool {
+    // Held-out scores vary more by chance than independent ones would, most of all with few labels.
+    curve.signal >= 2.35 + 3.0 / f64::from(curve.count.labeled)
+}
+
+/// Whether the ranking looks as if its top were purely positive. `is_coarse` says that few rows differ at all.
+pub fn levels_off(curve: &Curve, sampling: Sampling, c: f64, is_coarse: bool) -> bool {
+    // Features that find no clean negatives have hardly found clean positives, and coarse ones always make a plateau.
+    let negatives = f64::from(curve.count.rows) - f64::from(curve.count.labeled) / sampling.to_sample(c);
+    let bottom = curve.bottom((negatives * 0.4).max(1.0));
+    let likely_rate = ((bottom.labeled - bottom.labeled.sqrt() / 2.0) / bottom.rows).clamp(0.0, 1.0);
+    let has_clean_negatives = sampling.to_population(likely_rate) <= c / if is_coarse { 50.0 } else { 12.0 };
+    has_clean_negatives && c <= MOST_CLIMB * sampling.to_population(curve.shares(0.0, 0.5).rate())
+}

@@ -1,0 +1,107 @@
+//! What label-rate curves look like before the data is seen.
+//!
+//! Down a ranking, the odds that a row is negative only grow. A curve is a walk up a ladder of such odds, with one step
+//! for each block of labels. The numbers were chosen on the data that `docs/benchmarks.md` lists.
+
+use std::sync::LazyLock;
+
+use libm::{exp, log};
+
+/// The shares of all labels at which blocks end. The last labels lie among the negatives and say nothing of the top.
+pub const BLOCK_ENDS: [f64; BLOCKS + 1] =
+    [0.0, 0.004, 0.015, 0.05, 0.12, 0.22, 0.35, 0.5, 0.63, 0.74, 0.83, 0.9, 0.95, 0.98];
+pub const BLOCKS: usize = 13;
+pub const RUNGS: usize = 24;
+const LOWEST_ODDS: f64 = 0.004;
+const HIGHEST_ODDS: f64 = 40.0;
+
+/// A number that changes by a constant factor from the first label to the last.
+#[derive(Clone, Copy)]
+struct Trend {
+    first: f64,
+    last: f64,
+}
+
+impl Trend {
+    fn at(self, share: f64) -> f64 {
+        self.first * exp(share * log(self.last / self.first))
+    }
+}
+
+/// One kind of curve.
+struct Kind {
+    weight: f64,
+    /// The chance that the top of the ranking is pure. Otherwise low odds are likelier than high ones.
+    pure: f64,
+    /// The mean step in the log odds, for each unit of the logit of the share of labels.
+    drift: Trend,
+    /// The drift grows with this power of the odds.
+    feedback: f64,
+    /// How often the walk leaps to any higher rung, for each unit of the share of labels.
+    leaps: Trend,
+}
+
+const KINDS: [Kind; 2] = [
+    // Classes that shade into each other: the rate slides all the way.
+    Kind {
+        weight: 0.6,
+        pure: 0.4,
+        drift: Trend { first: 0.3, last: 5.0 },
+        feedback: -0.15,
+        leaps: Trend { first: 0.04, last: 0.08 },
+    },
+    // Classes that lie apart: the rate stays level and then falls off a cliff.
+    Kind {
+        weight: 0.4,
+        pure: 0.96,
+        drift: Trend { first: 0.055, last: 5.5 },
+        feedback: 0.2,
+        leaps: Trend { first: 0.07, last: 27.0 },
+    },
+];
+
+pub struct Walk {
+    pub start: [f32; RUNGS],
+    /// `steps[block][to][from]`, for each block after the first.
+    pub steps: Vec<[[f32; RUNGS]; RUNGS]>,
+}
+
+pub static WALKS: LazyLock<[Walk; 2]> = LazyLock::new(|| KINDS.map(|kind| kind.walk()));
+/// The odds of a negative on each rung. The first is pure.
+pub static ODDS: LazyLock<[f32; RUNGS]> =
+    LazyLock::new(|| std::array::from_fn(|rung| if rung == 0 { 0.0 } else { exp(log_odds(rung)) as f32 }));
+
+fn log_odds(rung: usize) -> f64 {
+    log(LOWEST_ODDS) + log(HIGHEST_ODDS / LOWEST_ODDS) * rung as f64 / (RUNGS - 1) as f64
+}
+
+/// Chances in proportion to `weight`, for the rungs from `lowest` up.
+fn chances(lowest: usize, weight: impl Fn(usize) -> f64) -> [f64; RUNGS] {
+    let total: f64 = (lowest..RUNGS).map(&weight).sum();
+    std::array::from_fn(|rung| if rung < lowest { 0.0 } else { weight(rung) / total })
+}
+
+impl Kind {
+    fn walk(&self) -> Walk {
+        let mut start = chances(1, |rung| exp(-0.8 * log_odds(rung) - exp(log_odds(rung))))
+            .map(|chance| chance * (1.0 - self.pure));
+        start[0] = self.pure;
+        let middle = |block: usize| (BLOCK_ENDS[block] + BLOCK_ENDS[block + 1]) / 2.0;
+        let steps = (1..BLOCKS).map(|block| self.step(middle(block - 1), middle(block))).collect();
+        Walk { start: start.map(|chance| (chance * self.weight) as f32), steps }
+    }
+
+    fn step(&self, before: f64, share: f64) -> [[f32; RUNGS]; RUNGS] {
+        let distance = log(share / (1.0 - share)) - log(before / (1.0 - before));
+        let leap = 1.0 - exp(-self.leaps.at(share) * (share - before));
+        let mut step = [[0.0; RUNGS]; RUNGS];
+        for from in 0..RUNGS {
+            let mean = self.drift.at(share) * exp(self.feedback * log_odds(from)) * distance;
+            let drifted = chances(from, |to| exp((log_odds(from) - log_odds(to)) / mean));
+            for (to, row) in step.iter_mut().enumerate().skip(from) {
+                row[from] = ((1.0 - leap) * drifted[to] + leap / (RUNGS - from) as f64) as f32;
+            }
+        }
+        step
+    }
+}

@@ -1,0 +1,40 @@
+//! What can be wrong with a query. What is wrong with one group's data is a status instead.
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Names and values print through `{:?}`, which escapes the NUL that a C string can't carry.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    #[error(
+        "label column {column:?} holds {value}, but a label is True or 1 for a known positive, and False, 0, -1 or null \
+         otherwise. Say which rows are known positives, as in pl.col({column:?}) == {value}"
+    )]
+    LabelValue { column: String, value: String },
+    #[error(
+        "label column {column:?} holds 1, 0 and -1. Three classes suggest known negatives, which this method has no \
+         use for. Build a Boolean that marks the known positives, as in pl.col({column:?}) == 1"
+    )]
+    ThreeClasses { column: String },
+    #[error("{role} column {column:?} has type {dtype}, which is not supported. {fix}")]
+    ColumnType { role: &'static str, column: String, dtype: String, fix: &'static str },
+    #[error("{role} must be one column, but it matches {count}")]
+    NotOneColumn { role: &'static str, count: usize },
+    #[error("no feature is left: a selector matched nothing but the label, unit, fold or score column, if anything")]
+    NoFeatures,
+    #[error("there are {count} features, and the limit is {limit}. Select fewer columns")]
+    TooManyFeatures { count: usize, limit: usize },
+    #[error("a group has {count} rows, and the limit is {limit}. Use estimate_groups, which samples while it reads")]
+    TooManyRows { count: usize, limit: usize },
+    #[error(
+        "feature {column:?} has more than {limit} levels, and Paper makes a feature of each. Leave the column out, or \
+         use method=tice.Forest()"
+    )]
+    TooManyLevels { column: String, limit: usize },
+    #[error("fold column {column:?} holds {value}, but a fold is a whole number from 0 to {last}")]
+    FoldValue { column: String, value: String, last: usize },
+    #[error(
+        "unit column {column:?} has nulls, so it is not known whose rows those are. Drop them with \
+         .drop_nulls({column:?}), or give each an id"
+    )]
+    NullUnit { column: String },
+}

@@ -1,0 +1,109 @@
+//! Ranks rows by how positive they look, using only trees that never saw them.
+
+mod coding;
+pub mod matrix;
+mod projection;
+mod rates;
+mod round;
+pub mod split;
+mod summary;
+mod tree;
+
+use coding::{Coded, Coding};
+use round::{Halves, Lesson, Round, Table};
+use tree::VOTE_UNIT;
+
+use crate::parallel;
+use crate::table::column::Column;
+
+/// Rows to learn from or to score.
+pub struct Examples {
+    pub rows: Vec<u32>,
+    pub labeled: Vec<bool>,
+    /// Bit `r` says which half a row is in during round `r`.
+    pub halves: Vec<u32>,
+}
+
+impl Examples {
+    pub fn with_capacity(n_rows: usize) -> Self {
+        Self {
+            rows: Vec::with_capacity(n_rows),
+            labeled: Vec::with_capacity(n_rows),
+            halves: Vec::with_capacity(n_rows),
+        }
+    }
+}
+
+pub struct Forest<'a> {
+    features: &'a [Column<'a>],
+    codings: Vec<Coding>,
+    rounds: Vec<Round>,
+    /// The most labelled examples that one threshold on one feature parts from all unlabelled ones.
+    pub given_away: usize,
+}
+
+/// Trees on many rows agree more, so fewer of them do.
+fn n_rounds(n_rows: usize) -> usize {
+    match n_rows {
+        ..=8_500 => 16,
+        8_501..=50_000 => 12,
+        _ => 8,
+    }
+}
+
+impl<'a> Forest<'a> {
+    /// Grows on `examples`, which must be in a random order, and returns their held-out lifts too.
+    pub fn grow(features: &'a [Column<'a>], examples: &Examples, seed: u64) -> (Self, Vec<f32>) {
+        let n_rows = examples.rows.len();
+        let learn = |&column| Coding::learn(column, &examples.rows);
+        let (codings, coded): (Vec<_>, Vec<_>) =
+            parallel::map(n_rows * features.len(), features, learn).into_iter().unzip();
+        let table = Table::new(&coded, &examples.halves);
+        let lesson =
+            Lesson::new(&table, &coded, codings.iter().filter_map(Coding::n_levels).collect(), &examples.labeled);
+
+        let n_rounds = n_rounds(n_rows);
+        let shares = parallel::map_shares(n_rows * (features.len() + 16), n_rounds, |share| {
+            let (mut halves, mut votes) = (Halves::default(), vec![0; n_rows]);
+            let play = |index| {
+                halves.cut(&table, &lesson.rows, index);
+                let round = halves.learn(&table, &lesson, seed);
+                halves.vote(&table, &round, &mut votes);
+                round
+            };
+            (share.map(play).collect::<Vec<_>>(), votes)
+        });
+        let (mut rounds, mut votes) = (Vec::with_capacity(n_rounds), vec![0; n_rows]);
+        for (some_rounds, some_votes) in shares {
+            rounds.extend(some_rounds);
+            votes.iter_mut().zip(some_votes).for_each(|(sum, vote)| *sum += vote);
+        }
+        let forest = Self { features, codings, rounds, given_away: lesson.given_away };
+        let lifts = forest.to_lifts(&votes);
+        (forest, lifts)
+    }
+
+    /// Each row's label rate as a multiple of the overall one, from the trees of the halves that it is not in.
+    pub fn lifts(&self, examples: &Examples) -> Vec<f32> {
+        let piece = ((1 << 18) / self.features.len().max(32)).max(256);
+        let pieces = examples.rows.chunks(piece).zip(examples.halves.chunks(piece));
+        let lifts = parallel::map(examples.rows.len() * self.features.len(), pieces, |(rows, halves)| {
+            let code = |(coding, &column): (&Coding, _)| coding.apply(column, rows);
+            let coded: Vec<Coded> = self.codings.iter().zip(self.features).map(code).collect();
+            let table = Table::new(&coded, halves);
+            let all: Vec<u32> = (0..table.n_rows() as u32).collect();
+            let (mut halves, mut votes) = (Halves::default(), vec![0; all.len()]);
+            for (index, round) in self.rounds.iter().enumerate() {
+                halves.cut(&table, &all, index);
+                halves.vote(&table, round, &mut votes);
+            }
+            self.to_lifts(&votes)
+        });
+        lifts.concat()
+    }
+
+    fn to_lifts(&self, votes: &[u32]) -> Vec<f32> {
+        let unit = VOTE_UNIT * self.rounds.len() as f32;
+        votes.iter().map(|&sum| (sum as f32 / unit) * (sum as f32 / unit)).collect()
+    }
+}

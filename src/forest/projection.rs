@@ -1,0 +1,110 @@
+//! A linear score that a tree may split on. With few labels it sees what many weak features say together.
+
+use fearless_simd::prelude::*;
+use fearless_simd::{i16x32, i32x16, u8x32, u16x32};
+
+use super::matrix::{Block, LANES, Matrix, TOP_CODE};
+
+/// The lane that holds the score.
+pub const PROJECTION_LANE: usize = 0;
+
+/// Each lane's sum over `rows`, which are `width` blocks each.
+#[inline(always)]
+fn lane_sums<S: Simd>(simd: S, rows: &[Block], width: usize, sums: &mut Vec<u32>) {
+    sums.clear();
+    sums.resize(width * LANES, 0);
+    for rows in rows.chunks(width * 64) {
+        for (block, sums) in sums.chunks_exact_mut(LANES).enumerate() {
+            let mut short = u16x32::splat(simd, 0);
+            for row in rows.chunks_exact(width) {
+                let (low, high) = u8x32::from_slice(simd, &row[block]).widen();
+                short += low.combine(high);
+            }
+            sums.iter_mut().zip(short.as_array()).for_each(|(sum, &part)| *sum += u32::from(part));
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Projection {
+    weights: Vec<i16>,
+    low: i32,
+    scale: f32,
+}
+
+#[derive(Default)]
+pub struct Scratch {
+    sums: [Vec<u32>; 2],
+    weights: Vec<f32>,
+    scores: Vec<i32>,
+}
+
+impl Projection {
+    /// Weighs each lane by how far the last `n_labeled` rows lie from the others, and fills in their scores.
+    #[inline(always)]
+    pub fn learn<S: Simd>(
+        simd: S,
+        matrix: &mut Matrix,
+        n_labeled: usize,
+        precisions: &[f32],
+        scratch: &mut Scratch,
+    ) -> Self {
+        let counts = [matrix.n_rows() - n_labeled, n_labeled];
+        let (unlabeled, labeled) = matrix.blocks.split_at(counts[0] * matrix.width);
+        lane_sums(simd, unlabeled, matrix.width, &mut scratch.sums[0]);
+        lane_sums(simd, labeled, matrix.width, &mut scratch.sums[1]);
+        let shares = [1.0 / counts[0].max(1) as f32, 1.0 / counts[1].max(1) as f32];
+        let doubt = 4.0 * (shares[0] + shares[1]) * (shares[0] + shares[1]);
+        scratch.weights.resize(precisions.len(), 0.0);
+        let lanes = scratch.sums[0].iter().zip(&scratch.sums[1]).zip(precisions);
+        for (weight, ((&unlabeled, &labeled), precision)) in scratch.weights.iter_mut().zip(lanes) {
+            let gap = labeled as i32 as f32 * shares[1] - unlabeled as i32 as f32 * shares[0];
+            // A gap that chance could have made counts for little.
+            let evidence = (gap * gap * precision) * (gap * gap * precision);
+            *weight = gap * precision * evidence / (evidence + doubt);
+        }
+        let largest =
+            f32::from_bits(scratch.weights.iter().fold(0, |largest, weight| largest.max(weight.abs().to_bits())));
+        // As fine as 16 bits allow, while a row's sum still fits in 32.
+        let unit = (8e6 / precisions.len() as f32).min(30_000.0) / largest.max(1e-30);
+        let weights = scratch.weights.iter().map(|weight| (weight * unit) as i16).collect();
+
+        let mut projection = Self { weights, low: 0, scale: 0.0 };
+        projection.score(simd, matrix, &mut scratch.scores);
+        let (low, high) =
+            scratch.scores.iter().fold((i32::MAX, i32::MIN), |(low, high), &score| (low.min(score), high.max(score)));
+        (projection.low, projection.scale) = (low, f32::from(TOP_CODE) / high.saturating_sub(low).max(1) as f32);
+        projection.write(matrix, &mut scratch.scores);
+        projection
+    }
+
+    #[inline(always)]
+    pub fn fill<S: Simd>(&self, simd: S, matrix: &mut Matrix, scratch: &mut Scratch) {
+        self.score(simd, matrix, &mut scratch.scores);
+        self.write(matrix, &mut scratch.scores);
+    }
+
+    #[inline(always)]
+    fn score<S: Simd>(&self, simd: S, matrix: &Matrix, scores: &mut Vec<i32>) {
+        scores.resize(matrix.n_rows(), 0);
+        for (score, row) in scores.iter_mut().zip(matrix.blocks.chunks_exact(matrix.width)) {
+            let mut sum = i32x16::splat(simd, 0);
+            for (block, weights) in row.iter().zip(self.weights.as_chunks::<LANES>().0) {
+                let (low, high) = u8x32::from_slice(simd, block).widen();
+                sum += simd
+                    .pairwise_dot_product_i16x32(low.combine(high).cast_signed(), i16x32::from_slice(simd, weights));
+            }
+            *score = sum.reduce_sum();
+        }
+    }
+
+    #[inline(always)]
+    fn write(&self, matrix: &mut Matrix, scores: &mut [i32]) {
+        for score in scores.iter_mut() {
+            // Adding 2^23 leaves a float's whole part in its lowest bits, which vectorises where a cast would not.
+            let code = (score.wrapping_sub(self.low) as f32 * self.scale).clamp(0.0, TOP_CODE.into());
+            *score = (code + 8_388_608.0).to_bits() as i32;
+        }
+        matrix.set_lane(PROJECTION_LANE, scores.iter().map(|&code| code as u8));
+    }
+}

@@ -1,0 +1,157 @@
+//! One round: cut the rows in two, learn from each half, and let it vote on the other.
+
+use super::coding::Coded;
+use super::matrix::{Block, LANES, Matrix, TOP_CODE};
+use super::projection::{self, PROJECTION_LANE, Projection};
+use super::rates::Rates;
+use super::summary::LaneSummary;
+use super::tree::{self, Tree};
+use crate::random::{Random, mix};
+use crate::simd::vectorized;
+
+/// The lanes that each half fills for itself come first: the projection, then a rate for each rated text column.
+const FIRST_RATE_LANE: usize = PROJECTION_LANE + 1;
+
+/// Coded rows, with the random bits that pick their halves.
+pub struct Table<'a> {
+    matrix: Matrix,
+    levels: Vec<&'a [u32]>,
+    halves: &'a [u32],
+}
+
+impl<'a> Table<'a> {
+    pub fn new(columns: &'a [Coded], halves: &'a [u32]) -> Self {
+        let levels: Vec<&[u32]> =
+            columns.iter().map(|coded| coded.levels.as_slice()).filter(|levels| !levels.is_empty()).collect();
+        let blank = vec![0; halves.len()];
+        let mut lanes = vec![blank.as_slice(); FIRST_RATE_LANE + levels.len()];
+        lanes.extend(columns.iter().flat_map(|coded| coded.lanes.chunks(halves.len())));
+        Self { matrix: Matrix::from_lanes(lanes), levels, halves }
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.halves.len()
+    }
+}
+
+/// What all rounds share when they learn.
+pub struct Lesson<'a> {
+    labeled: &'a [bool],
+    /// The unlabelled rows, then the labelled ones.
+    pub rows: Vec<u32>,
+    n_levels: Vec<usize>,
+    precisions: Vec<f32>,
+    /// The highest threshold of each lane that still leaves a code above it.
+    ceilings: Vec<Block>,
+    pub given_away: usize,
+}
+
+impl<'a> Lesson<'a> {
+    pub fn new(table: &Table, columns: &[Coded], n_levels: Vec<usize>, labeled: &'a [bool]) -> Self {
+        let own_lanes = FIRST_RATE_LANE + table.levels.len();
+        let (mut precisions, mut ceilings) = (vec![0.0; own_lanes], vec![TOP_CODE; own_lanes]);
+        let mut given_away = 0;
+        for codes in columns.iter().flat_map(|coded| coded.lanes.chunks(labeled.len())) {
+            let lane = LaneSummary::new(codes, labeled);
+            precisions.push(lane.precision);
+            ceilings.push(lane.top.saturating_sub(1));
+            given_away = given_away.max(lane.given_away);
+        }
+        precisions.resize(table.matrix.width * LANES, 0.0);
+        ceilings.resize(table.matrix.width * LANES, 0);
+        let mut classes = [Vec::new(), Vec::new()];
+        deal(0..labeled.len() as u32, |row| labeled[row as usize], &mut classes);
+        Self {
+            labeled,
+            rows: classes.concat(),
+            n_levels,
+            precisions,
+            ceilings: ceilings.as_chunks().0.to_vec(),
+            given_away,
+        }
+    }
+}
+
+/// Deals `rows` into two lists, in order and without a branch.
+#[inline(always)]
+fn deal(
+    rows: impl ExactSizeIterator<Item = u32>,
+    is_second: impl Fn(u32) -> bool,
+    [first, second]: &mut [Vec<u32>; 2],
+) {
+    first.resize(rows.len(), 0);
+    second.resize(rows.len(), 0);
+    let (mut n_first, mut n_second) = (0, 0);
+    for row in rows {
+        (first[n_first], second[n_second]) = (row, row);
+        n_first += usize::from(!is_second(row));
+        n_second += usize::from(is_second(row));
+    }
+    first.truncate(n_first);
+    second.truncate(n_second);
+}
+
+/// What is learned from one half.
+struct Voter {
+    rates: Vec<Rates>,
+    projection: Option<Projection>,
+    tree: Tree,
+}
+
+pub struct Round([Voter; 2]);
+
+/// A table cut in two for one round, and the buffers that rounds reuse.
+#[derive(Default)]
+pub struct Halves {
+    round: usize,
+    rows: [Vec<u32>; 2],
+    matrices: [Matrix; 2],
+    trees: tree::Scratch,
+    projections: projection::Scratch,
+}
+
+impl Halves {
+    /// Each half keeps the order of `rows`.
+    pub fn cut(&mut self, table: &Table, rows: &[u32], round: usize) {
+        self.round = round;
+        vectorized!(_ => {
+            deal(rows.iter().copied(), |row| table.halves[row as usize] >> round & 1 == 1, &mut self.rows);
+            self.matrices[0].copy_rows(&table.matrix, &self.rows[0]);
+            self.matrices[1].copy_rows(&table.matrix, &self.rows[1]);
+        });
+    }
+
+    pub fn learn(&mut self, table: &Table, lesson: &Lesson, seed: u64) -> Round {
+        Round([0, 1].map(|half| {
+            let (rows, matrix) = (&self.rows[half], &mut self.matrices[half]);
+            let n_labeled = rows.len() - rows.partition_point(|&row| !lesson.labeled[row as usize]);
+            let mut rates = Vec::new();
+            for (index, (levels, &n_levels)) in table.levels.iter().zip(&lesson.n_levels).enumerate() {
+                let describe = |&row: &u32| (levels[row as usize], table.halves[row as usize].rotate_right(self.round as u32 + 1));
+                let (learned, codes) = Rates::learn(n_levels, rows.iter().map(describe), n_labeled);
+                matrix.set_lane(FIRST_RATE_LANE + index, codes);
+                rates.push(learned);
+            }
+            let mut random = Random::new(mix(seed, (2 * self.round + half) as u64));
+            // Where classes aren't linear, a score fitted to the same rows lures trees from better splits. Some do without.
+            let projection = (self.round % 4 < 3).then(|| {
+                vectorized!(simd => Projection::learn(simd, matrix, n_labeled, &lesson.precisions, &mut self.projections))
+            });
+            let tree = vectorized!(simd => Tree::grow(simd, matrix, n_labeled, &lesson.ceilings, &mut random, &mut self.trees));
+            Voter { rates, projection, tree }
+        }))
+    }
+
+    /// Adds to each row's `votes` that of the tree from the other half.
+    pub fn vote(&mut self, table: &Table, round: &Round, votes: &mut [u32]) {
+        for (voter, (rows, matrix)) in round.0.iter().rev().zip(self.rows.iter().zip(&mut self.matrices)) {
+            for (index, (levels, rates)) in table.levels.iter().zip(&voter.rates).enumerate() {
+                matrix.set_lane(FIRST_RATE_LANE + index, rows.iter().map(|&row| rates.code(levels[row as usize])));
+            }
+            if let Some(projection) = &voter.projection {
+                vectorized!(simd => projection.fill(simd, matrix, &mut self.projections));
+            }
+            voter.tree.vote(matrix, rows, votes);
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! Options as the Python layer sends them. Their defaults and range checks live there, once.
+
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Options {
+    pub method: Method,
+    pub design: Design,
+    pub seed: u64,
+    /// The interval's half-width in standard errors of a normal distribution.
+    pub z: f64,
+}
+
+impl Options {
+    /// The chance that the truth lies beyond one limit of the interval.
+    pub fn tail(&self) -> f64 {
+        libm::erfc(self.z / std::f64::consts::SQRT_2) / 2.0
+    }
+
+    pub fn max_rows(&self) -> usize {
+        match &self.method {
+            Method::Forest(forest) => forest.max_rows,
+            Method::Paper(_) => usize::MAX,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Method {
+    Forest(ForestOptions),
+    Paper(PaperOptions),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Design {
+    Single,
+    CaseControl,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ForestOptions {
+    /// The most rows of one group that the trees and the fit use.
+    pub max_rows: usize,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PaperOptions {
+    pub k: f64,
+    pub delta: Option<f64>,
+    pub iterations: usize,
+    pub max_splits: usize,
+    pub min_rows: usize,
+    pub most_promising: bool,
+    /// `None` when a column holds each row's fold.
+    pub folds: Option<usize>,
+}

@@ -1,0 +1,220 @@
+//! One fold's best-first search for highly labelled subsets.
+
+use std::collections::BinaryHeap;
+use std::ops::Range;
+
+use super::bins::Bins;
+use crate::bitmap::{Count, Word};
+use crate::float::ordered;
+use crate::options::PaperOptions;
+use crate::simd::vectorized;
+
+const ROOT: usize = 0;
+
+struct Rows {
+    tree: Vec<Word>,
+    estimate: Vec<Word>,
+}
+
+pub struct Node {
+    parent: usize,
+    bin: usize,
+    pub tree: Count,
+    estimate: Count,
+    first_tree_row: u32,
+    /// Worked out only when the node is split.
+    rows: Option<Rows>,
+    /// The children by the best feature, spent or not. They don't depend on c, so later iterations reuse them.
+    favourite: Option<Range<usize>>,
+}
+
+/// The one-sided Chebyshev bound on a subset's label rate.
+#[derive(Clone, Copy)]
+struct Bound {
+    c: f64,
+    delta: f64,
+}
+
+impl Bound {
+    fn of(self, count: Count, min_rows: usize) -> f64 {
+        if (count.rows as usize) < min_rows.max(1) {
+            return 0.0;
+        }
+        count.rate() - (self.c * (1.0 - self.c) * (1.0 - self.delta) / (self.delta * f64::from(count.rows))).sqrt()
+    }
+
+    /// How many labelled rows a subset needs before its bound can pass `best`.
+    fn need(self, best: f64) -> f64 {
+        if best >= 1.0 {
+            return f64::INFINITY;
+        }
+        self.c * (1.0 - self.c) * (1.0 - self.delta) / (self.delta * ((1.0 - best) * (1.0 - best)))
+    }
+}
+
+pub struct Search<'a> {
+    bins: &'a Bins,
+    options: &'a PaperOptions,
+    pub nodes: Vec<Node>,
+    pub tree_rows: Range<usize>,
+    tree_counts: Vec<Count>,
+    estimate_counts: Vec<Count>,
+    scores: Vec<f64>,
+}
+
+impl<'a> Search<'a> {
+    pub fn new(bins: &'a Bins, options: &'a PaperOptions, tree_rows: Range<usize>, n_rows: usize) -> Self {
+        let rows = Rows {
+            tree: Word::span(tree_rows.clone()).collect(),
+            estimate: Word::span(0..tree_rows.start).chain(Word::span(tree_rows.end..n_rows)).collect(),
+        };
+        let (tree, estimate) = (bins.matrix.total(&rows.tree), bins.matrix.total(&rows.estimate));
+        let mut nodes = Vec::with_capacity(16);
+        nodes.push(Node { parent: ROOT, bin: 0, tree, estimate, first_tree_row: 0, rows: Some(rows), favourite: None });
+        Self {
+            bins,
+            options,
+            nodes,
+            tree_rows,
+            tree_counts: Vec::new(),
+            estimate_counts: Vec::new(),
+            scores: Vec::new(),
+        }
+    }
+
+    /// The fold's label frequency, given the current estimate `c`.
+    pub fn run(&mut self, c: f64) -> f64 {
+        let PaperOptions { delta, max_splits, min_rows, most_promising, .. } = *self.options;
+        let root = &self.nodes[ROOT];
+        let delta = delta.unwrap_or_else(|| (1.0 / (1.0 + 0.004 * f64::from(root.estimate.rows))).max(0.025));
+        let bound = Bound { c, delta };
+        let mut best = if (root.estimate.rows as usize) < min_rows { 0.0 } else { root.estimate.rate() };
+        let mut need = 1.0;
+        let mut promising = (bound.of(root.tree, 1).max(0.0), ROOT);
+        let mut queue = BinaryHeap::from([(0, 0, 0, ROOT)]);
+
+        for _ in 0..max_splits {
+            let Some((.., parent)) = queue.pop() else { break };
+            let children = self.split(parent, need);
+            if self.nodes[children.clone()].iter().filter(|child| child.estimate.rows > 0).count() <= 1 {
+                continue;
+            }
+            for id in children.clone() {
+                let child = &self.nodes[id];
+                if !most_promising {
+                    best = best.max(bound.of(child.estimate, min_rows));
+                } else if bound.of(child.tree, 1) > promising.0 {
+                    promising = (bound.of(child.tree, 1), id);
+                }
+            }
+            need = bound.need(best);
+            // The authors' program compares the parent's labels, not the child's.
+            let parent_labels = self.nodes[parent].tree.labeled;
+            for id in children {
+                let Node { tree, estimate, first_tree_row, .. } = self.nodes[id];
+                let is_pure = parent_labels == 0 || parent_labels == tree.rows;
+                if f64::from(estimate.labeled) > need && tree.rows as usize > min_rows && !is_pure {
+                    queue.push((ordered(bound.of(tree, 0)), tree.labeled, first_tree_row, id));
+                }
+            }
+        }
+
+        self.nodes[1..].iter_mut().for_each(|node| node.rows = None);
+        if most_promising && promising.0 > 0.0 {
+            best = best.max(bound.of(self.nodes[promising.1].estimate, min_rows));
+        }
+        best
+    }
+
+    /// The bins that lead to a node, from the node up.
+    pub fn path(&self, id: usize) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(id), |&id| Some(self.nodes[id].parent))
+            .take_while(|&id| id != ROOT)
+            .map(|id| self.nodes[id].bin)
+    }
+
+    /// The children by the best feature that is not spent, or none.
+    ///
+    /// `need` only grows after the root, so a feature that is spent at a node is spent below it too, and nodes needn't
+    /// remember which were. Usually the best feature is not spent, and the others are never counted on estimate rows.
+    fn split(&mut self, id: usize, need: f64) -> Range<usize> {
+        let is_enough = |count: &Count| f64::from(count.labeled) >= need;
+        if !is_enough(&self.nodes[id].estimate) {
+            return 0..0;
+        }
+        let is_scored = self.nodes[id].favourite.is_none();
+        let favourite = self.nodes[id].favourite.clone().unwrap_or_else(|| {
+            self.score_bins(id);
+            self.split_on_best(id)
+        });
+        self.nodes[id].favourite = Some(favourite.clone());
+        if favourite.is_empty() || self.nodes[favourite.clone()].iter().any(|child| is_enough(&child.estimate)) {
+            return favourite;
+        }
+
+        if !is_scored {
+            self.score_bins(id);
+        }
+        let rows = self.nodes[id].rows.as_ref().expect("scoring found the rows");
+        self.bins.matrix.count(&rows.estimate, self.bins.matrix.all(), &mut self.estimate_counts);
+        let mut bin = 0;
+        while bin < self.scores.len() {
+            let feature = self.bins.feature(bin);
+            bin = feature.end;
+            if !self.estimate_counts[feature.clone()].iter().any(is_enough) {
+                self.scores[feature].fill(0.0);
+            }
+        }
+        self.split_on_best(id)
+    }
+
+    fn find_rows(&mut self, id: usize) {
+        let mut unknown = vec![];
+        let mut next = id;
+        while self.nodes[next].rows.is_none() {
+            unknown.push(next);
+            next = self.nodes[next].parent;
+        }
+        for id in unknown.into_iter().rev() {
+            let Node { parent, bin, .. } = self.nodes[id];
+            let rows = self.nodes[parent].rows.as_ref().expect("parents come first");
+            let [tree, estimate] = [&rows.tree, &rows.estimate].map(|rows| self.bins.matrix.narrow(rows, bin));
+            self.nodes[id].rows = Some(Rows { tree, estimate });
+        }
+    }
+
+    /// Max-bepp of every bin on the node's tree rows, and 0 for features that were used on the way to it.
+    fn score_bins(&mut self, id: usize) {
+        self.find_rows(id);
+        let rows = self.nodes[id].rows.as_ref().expect("just found");
+        self.bins.matrix.count(&rows.tree, self.bins.matrix.all(), &mut self.tree_counts);
+        let (mut scores, counts, k) = (std::mem::take(&mut self.scores), &self.tree_counts, self.options.k);
+        scores.resize(counts.len(), 0.0);
+        vectorized!(_ => for (score, count) in scores.iter_mut().zip(counts) {
+            *score = f64::from(count.labeled) / (f64::from(count.rows.max(1)) + k);
+        });
+        self.path(id).for_each(|bin| scores[self.bins.feature(bin)].fill(0.0));
+        self.scores = scores;
+    }
+
+    fn split_on_best(&mut self, id: usize) -> Range<usize> {
+        // Scores are never negative, so their bits sort as they do.
+        let scores: &[u64] = bytemuck::cast_slice(&self.scores);
+        let highest = vectorized!(_ => scores.iter().fold(0, |highest, &score| highest.max(score)));
+        let Some(winner) = scores.iter().position(|&score| score == highest && score > 0) else { return 0..0 };
+        let (feature, first) = (self.bins.feature(winner), self.nodes.len());
+        let rows = self.nodes[id].rows.take().expect("scoring found the rows");
+        self.bins.matrix.count(&rows.estimate, feature.clone(), &mut self.estimate_counts);
+        self.nodes.extend(feature.zip(&self.estimate_counts).map(|(bin, &estimate)| Node {
+            parent: id,
+            bin,
+            tree: self.tree_counts[bin],
+            estimate,
+            first_tree_row: self.bins.matrix.first_row(&rows.tree, bin).unwrap_or(0),
+            rows: None,
+            favourite: None,
+        }));
+        self.nodes[id].rows = Some(rows);
+        first..self.nodes.len()
+    }
+}

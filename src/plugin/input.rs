@@ -1,0 +1,112 @@
+//! The plugin's one input: a list for each group, of structs that hold all the columns.
+
+use polars::prelude::*;
+use polars_core::runtime::THREAD_POOL;
+use serde::Deserialize;
+
+use super::columns::{Leaf, unfold};
+use super::types::Role;
+use crate::error::{Error, Result};
+use crate::options::Options;
+use crate::parallel;
+use crate::table::column::{Column, Source};
+use crate::table::{Group, MAX_FEATURES, MAX_ROWS, Totals, labels};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Request {
+    pub options: Options,
+    /// The columns that the label, unit, fold and score are made from.
+    reserved: Vec<String>,
+}
+
+impl Request {
+    fn role<'a>(&self, tagged: &'a str) -> Option<(Role, &'a str)> {
+        match Role::split(tagged) {
+            (Role::Selected, name) if self.reserved.iter().any(|reserved| reserved == name) => None,
+            (Role::Selected, name) => Some((Role::Feature, name)),
+            other => Some(other),
+        }
+    }
+
+    /// Refuses a bad query from its schema alone, before any data is read.
+    pub fn check(&self, input: &DataType) -> PolarsResult<()> {
+        let Some(DataType::Struct(fields)) = input.inner_dtype() else {
+            polars_bail!(ComputeError: "expected a list of structs, found {input}");
+        };
+        let mut widths = Vec::with_capacity(fields.len());
+        for field in fields {
+            if let Some((role, name)) = self.role(&field.name) {
+                widths.push((role, role.width(name, &field.dtype)?));
+            }
+        }
+        let count =
+            |wanted: Role| widths.iter().filter(|(role, _)| *role == wanted).map(|(_, width)| width).sum::<usize>();
+        for role in [Role::Label, Role::Score, Role::Unit, Role::Fold] {
+            if count(role) > 1 || (role == Role::Label && count(role) == 0) {
+                return Err(Error::NotOneColumn { role: role.name(), count: count(role) }.into());
+            }
+        }
+        match count(Role::Feature) {
+            0 if count(Role::Score) == 0 => Err(Error::NoFeatures.into()),
+            count if count > MAX_FEATURES => Err(Error::TooManyFeatures { count, limit: MAX_FEATURES }.into()),
+            _ => Ok(()),
+        }
+    }
+
+    /// Runs `job` on every group, in parallel on a pool that honours `POLARS_MAX_THREADS`.
+    pub fn each_group<R: Send>(&self, input: &Series, job: fn(&Group, &Options) -> Result<R>) -> PolarsResult<Vec<R>> {
+        self.check(input.dtype())?;
+        let lists = input.list()?.rechunk();
+        let offsets = lists.downcast_as_array().offsets().as_slice();
+        let mut leaves: Vec<(Role, Leaf)> = Vec::new();
+        for field in lists.get_inner().struct_()?.fields_as_series() {
+            if let Some((role, name)) = self.role(field.name()) {
+                leaves.extend(unfold(name, &field)?.into_iter().map(|leaf| (role, leaf)));
+            }
+        }
+        let sources = leaves.iter().map(|(role, leaf)| Ok((*role, leaf.source()?)));
+        let sources = sources.collect::<PolarsResult<Vec<(Role, Source)>>>()?;
+
+        let (start, end) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
+        let columns = |wanted: Role, first: usize, len: usize| {
+            sources.iter().filter(move |(role, _)| *role == wanted).map(move |(_, source)| Column {
+                source,
+                first,
+                len,
+            })
+        };
+        let labeled = labels::read(columns(Role::Label, start, end - start).next().expect("the schema was checked"))?;
+        let one_group = |limits: &[i64]| {
+            let (first, len) = (limits[0] as usize, (limits[1] - limits[0]) as usize);
+            if len > MAX_ROWS {
+                return Err(Error::TooManyRows { count: len, limit: MAX_ROWS });
+            }
+            let only = |role| columns(role, first, len).next();
+            let total = |role| Some(*only(role)?.slice(0, 1).read(&mut Vec::new()).first()? as u64);
+            let group = Group {
+                score: only(Role::Score),
+                unit: only(Role::Unit),
+                fold: only(Role::Fold),
+                totals: total(Role::TotalRows)
+                    .zip(total(Role::TotalLabeled))
+                    .map(|(rows, labeled)| Totals { rows, labeled }),
+                ..Group::new(&labeled[first - start..][..len], columns(Role::Feature, first, len))
+            };
+            job(&group, &self.options)
+        };
+        let cells = (end - start) * sources.len();
+        let results = on_pool(cells, || parallel::map(cells, offsets.windows(2), one_group));
+        Ok(results.into_iter().collect::<Result<_>>()?)
+    }
+}
+
+pub fn on_pool<R: Send>(cells: usize, job: impl FnOnce() -> R + Send) -> R {
+    if parallel::worthwhile(cells) { THREAD_POOL.install(job) } else { job() }
+}
+
+impl From<Error> for PolarsError {
+    fn from(error: Error) -> Self {
+        polars_err!(ComputeError: "{}", error.to_string().replace('\0', "\\0"))
+    }
+}

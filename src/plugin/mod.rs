@@ -1,0 +1,70 @@
+//! The only code that knows Polars: entry points, inputs and outputs.
+
+mod columns;
+mod input;
+mod output;
+mod thinning;
+mod types;
+
+use input::Request;
+use polars::prelude::*;
+use pyo3_polars::PolarsAllocator;
+use pyo3_polars::derive::polars_expr;
+
+use crate::estimate as core;
+
+#[global_allocator]
+static ALLOCATOR: PolarsAllocator = PolarsAllocator::new();
+
+#[pyo3::pymodule]
+mod _native {
+    #[pymodule_export]
+    use super::thinning::RowThinner;
+}
+
+/// The output's type is that of an empty result, so the two can't disagree.
+fn checked(inputs: &[Field], request: &Request, empty: PolarsResult<Series>) -> PolarsResult<Field> {
+    request.check(&inputs[0].dtype)?;
+    Ok(Field::new(inputs[0].name.clone(), empty?.dtype().clone()))
+}
+
+fn estimate_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
+    checked(inputs, &kwargs, output::estimates(&[]))
+}
+
+fn rules_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
+    checked(inputs, &kwargs, output::rules(&[]))
+}
+
+fn per_row_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
+    checked(inputs, &kwargs, output::per_row(&[]))
+}
+
+#[polars_expr(output_type_func_with_kwargs = estimate_type)]
+fn estimate(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
+    output::estimates(&kwargs.each_group(&inputs[0], core::estimate)?)
+}
+
+#[polars_expr(output_type_func_with_kwargs = rules_type)]
+fn rules(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
+    output::rules(&kwargs.each_group(&inputs[0], core::rules)?)
+}
+
+#[polars_expr(output_type_func_with_kwargs = per_row_type)]
+fn score(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
+    output::per_row(&kwargs.each_group(&inputs[0], core::score)?)
+}
+
+#[polars_expr(output_type_func_with_kwargs = per_row_type)]
+fn posterior(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
+    output::per_row(&kwargs.each_group(&inputs[0], core::posterior)?)
+}
+
+fn row_key_type(inputs: &[Field]) -> PolarsResult<Field> {
+    Ok(Field::new(inputs[0].name.clone(), DataType::UInt64))
+}
+
+#[polars_expr(output_type_func = row_key_type)]
+fn row_key(inputs: &[Series], kwargs: thinning::Seed) -> PolarsResult<Series> {
+    thinning::row_keys(&inputs[0], &kwargs)
+}

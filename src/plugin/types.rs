@@ -1,0 +1,109 @@
+//! Which Polars types may play which part, and how their values read in a rule.
+
+use polars::prelude::*;
+
+use crate::error::{Error, Result};
+use crate::table::column::Show;
+
+/// What a column is for. Python writes it before the column's name, as `role:name`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Label,
+    Feature,
+    /// A feature that a selector matched, which gives way to a column with another role.
+    Selected,
+    Score,
+    Unit,
+    Fold,
+    TotalRows,
+    TotalLabeled,
+}
+
+impl Role {
+    pub fn split(tagged: &str) -> (Self, &str) {
+        let (tag, name) = tagged.split_once(':').unwrap_or(("", tagged));
+        let role = match tag.trim_end_matches(|letter: char| letter.is_ascii_digit()) {
+            "label" => Self::Label,
+            "selected" => Self::Selected,
+            "score" => Self::Score,
+            "unit" => Self::Unit,
+            "fold" => Self::Fold,
+            "rows" => Self::TotalRows,
+            "labels" => Self::TotalLabeled,
+            _ => Self::Feature,
+        };
+        (role, name)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Label => "label",
+            Self::Feature | Self::Selected => "feature",
+            Self::Score => "score",
+            Self::Unit => "unit",
+            Self::Fold => "fold",
+            Self::TotalRows | Self::TotalLabeled => "total",
+        }
+    }
+
+    /// How many plain columns `dtype` unfolds into, or why it can't have this role.
+    pub fn width(self, name: &str, dtype: &DataType) -> Result<usize> {
+        let is_feature = matches!(self, Self::Feature | Self::Selected);
+        let is_number = dtype.is_primitive_numeric() || dtype.is_decimal() || dtype.is_bool() || dtype.is_null();
+        let is_text = dtype.is_string() || dtype.is_categorical() || dtype.is_enum();
+        let fix = match (self, dtype) {
+            (_, DataType::Extension(_, storage)) => return self.width(name, storage),
+            (_, DataType::Struct(fields)) if is_feature => {
+                return fields.iter().map(|field| self.width(&format!("{name}.{}", field.name), &field.dtype)).sum();
+            }
+            (_, DataType::Array(inner, size)) if is_feature => {
+                return Ok(self.width(name, inner)?.saturating_mul(*size));
+            }
+            _ if is_number => return Ok(1),
+            // Text is let through as a label so that the error can quote one of its values.
+            (Self::Label, _) if is_text => return Ok(1),
+            (Self::Feature | Self::Selected | Self::Unit, _) if is_text || dtype.is_temporal() => return Ok(1),
+            (Self::Label, _) => "Build a Boolean that marks the known positives, as in pl.col(...).is_not_null()",
+            (Self::Unit, _) => "Use a number or text, such as pl.concat_str(...) of several columns",
+            (_, DataType::List(_)) if is_feature => {
+                "Use .list.to_array(n) if all lists have n items, or summarise them"
+            }
+            _ if is_feature => "Cast it to a number or to text, or leave it out",
+            _ => "Cast it to a number",
+        };
+        Err(Error::ColumnType { role: self.name(), column: name.to_owned(), dtype: type_name(dtype), fix })
+    }
+}
+
+fn type_name(dtype: &DataType) -> String {
+    // Polars hands an Object column to plugins as Binary.
+    if dtype.is_binary() { "Binary or Object".to_owned() } else { format!("{dtype:?}") }
+}
+
+/// How to print a stored number of a type that is not a plain number.
+pub fn show(dtype: &DataType) -> Option<Show<'static>> {
+    let dtype = dtype.clone();
+    let is_special = dtype.is_temporal() || dtype.is_decimal();
+    is_special.then(|| -> Show {
+        Box::new(move |value| {
+            let whole = value.floor();
+            let stored = match &dtype {
+                DataType::Decimal(precision, scale) => AnyValue::Decimal(whole as i128, *precision, *scale),
+                DataType::Date => AnyValue::Date(whole as i32),
+                DataType::Time => AnyValue::Time(whole as i64),
+                DataType::Duration(unit) => AnyValue::Duration(whole as i64, *unit),
+                DataType::Datetime(unit, _) => AnyValue::Datetime(whole as i64, *unit, None),
+                _ => AnyValue::Float64(value),
+            };
+            // The calendar ends long before the stored numbers do, and Polars panics on a date beyond it.
+            let days = match &dtype {
+                DataType::Date => whole,
+                DataType::Datetime(TimeUnit::Milliseconds, _) => whole / 86_400e3,
+                DataType::Datetime(TimeUnit::Microseconds, _) => whole / 86_400e6,
+                _ => 0.0,
+            };
+            let zone = if matches!(dtype, DataType::Datetime(_, Some(_))) { " UTC" } else { "" };
+            if days.abs() < 9e7 { format!("{stored}{zone}") } else { value.to_string() }
+        })
+    })
+}

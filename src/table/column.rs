@@ -1,0 +1,261 @@
+//! Typed views of Arrow buffers. Every type that users have is read as numbers, flags or text.
+
+use crate::bitmap::Bits;
+use crate::random::mix;
+use crate::simd::vectorized;
+
+/// How many rows are converted at a time, so that they stay in the fastest cache.
+pub const BLOCK: usize = 1024;
+/// The key of a null or a NaN.
+pub const MISSING: u64 = 0x7ff8_0000_0000_0000;
+/// The code of a null flag, beside 0 and 1.
+pub const MISSING_FLAG: u8 = 2;
+
+pub trait Number: Copy + Sync + Send {
+    fn to_f64(self) -> f64;
+    /// Tells apart large integers that round to the same `f64`.
+    fn identity(self) -> u64;
+}
+
+macro_rules! integers {
+    ($($type:ty),*) => {$(
+        impl Number for $type {
+            #[inline(always)]
+            fn to_f64(self) -> f64 {
+                self as f64
+            }
+            fn identity(self) -> u64 {
+                mix(self as u64, ((self as i128) >> 64) as u64)
+            }
+        }
+    )*};
+}
+integers!(i8, i16, i32, i64, i128, u8, u16, u32, u64, u128);
+
+impl Number for f64 {
+    #[inline(always)]
+    fn to_f64(self) -> f64 {
+        self
+    }
+    /// An integer column that gained a null in pandas arrives as floats, and names the same units.
+    fn identity(self) -> u64 {
+        match self {
+            _ if self.is_nan() => MISSING,
+            _ if self.fract() == 0.0 && self.abs() < 1e38 => (self as i128).identity(),
+            _ => self.to_bits(),
+        }
+    }
+}
+
+impl Number for f32 {
+    #[inline(always)]
+    fn to_f64(self) -> f64 {
+        f64::from(self)
+    }
+    fn identity(self) -> u64 {
+        self.to_f64().identity()
+    }
+}
+
+pub trait Numbers: Sync + Send {
+    fn read(&self, first: usize, out: &mut [f64]);
+    fn gather(&self, first: usize, rows: &[u32], out: &mut [f64]);
+    fn identity(&self, row: usize) -> u64;
+}
+
+/// Every `stride`th value, which is how one field of a fixed-size array lies in memory.
+pub struct Strided<B> {
+    pub values: B,
+    pub offset: usize,
+    pub stride: usize,
+}
+
+impl<T: Number, B: std::ops::Deref<Target = [T]> + Sync + Send> Numbers for Strided<B> {
+    fn read(&self, first: usize, out: &mut [f64]) {
+        let values = self.values.get(self.offset + first * self.stride..).unwrap_or_default();
+        if self.stride == 1 {
+            vectorized!(_ => for (slot, value) in out.iter_mut().zip(values) {
+                *slot = value.to_f64();
+            });
+        } else {
+            out.iter_mut().zip(values.iter().step_by(self.stride)).for_each(|(slot, value)| *slot = value.to_f64());
+        }
+    }
+
+    fn gather(&self, first: usize, rows: &[u32], out: &mut [f64]) {
+        let values = self.values.get(self.offset + first * self.stride..).unwrap_or_default();
+        out.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = values[row as usize * self.stride].to_f64());
+    }
+
+    fn identity(&self, row: usize) -> u64 {
+        self.values[self.offset + row * self.stride].identity()
+    }
+}
+
+pub trait Text: Sync + Send {
+    fn get(&self, row: usize) -> &str;
+
+    fn key(&self, row: usize) -> u64 {
+        text_key(self.get(row))
+    }
+
+    fn keys(&self, first: usize, out: &mut [u64]) {
+        out.iter_mut().enumerate().for_each(|(row, slot)| *slot = self.key(first + row));
+    }
+}
+
+#[inline]
+pub fn text_key(text: &str) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(text.as_bytes())
+}
+
+/// Writes a value as the user knows it, such as a date for a count of days.
+pub type Show<'a> = Box<dyn Fn(f64) -> String + Sync + Send + 'a>;
+
+pub enum Values<'a> {
+    Numbers(Box<dyn Numbers + 'a>),
+    Flags(Bits<'a>),
+    Text(Box<dyn Text + 'a>),
+}
+
+/// One column of all groups, end to end.
+pub struct Source<'a> {
+    pub name: String,
+    pub values: Values<'a>,
+    pub valid: Option<Bits<'a>>,
+    /// `None` for plain numbers.
+    pub show: Option<Show<'a>>,
+}
+
+/// One group's rows of a column.
+#[derive(Clone, Copy)]
+pub struct Column<'a> {
+    pub source: &'a Source<'a>,
+    pub first: usize,
+    pub len: usize,
+}
+
+impl<'a> Column<'a> {
+    pub fn name(self) -> &'a str {
+        &self.source.name
+    }
+
+    pub fn values(self) -> &'a Values<'a> {
+        &self.source.values
+    }
+
+    pub fn slice(self, first: usize, len: usize) -> Self {
+        Self { source: self.source, first: self.first + first, len: len.min(self.len - first) }
+    }
+
+    pub fn blocks(self) -> impl Iterator<Item = Self> {
+        (0..self.len).step_by(BLOCK).map(move |first| self.slice(first, BLOCK))
+    }
+
+    #[inline(always)]
+    fn is_valid(self, row: usize) -> bool {
+        self.source.valid.as_ref().is_none_or(|valid| valid.get(self.first + row))
+    }
+
+    fn fill_nulls<T: Copy>(self, out: &mut [T], value: T) {
+        if let Some(valid) = &self.source.valid {
+            vectorized!(_ => valid.fill_where(false, self.first, out, value));
+        }
+    }
+
+    /// The values as numbers, with NaN for null. Text has none.
+    pub fn read(self, buffer: &mut Vec<f64>) -> &[f64] {
+        buffer.resize(self.len, 0.0);
+        match self.values() {
+            Values::Numbers(numbers) => numbers.read(self.first, buffer),
+            Values::Flags(bits) => {
+                buffer.fill(0.0);
+                vectorized!(_ => bits.fill_where(true, self.first, buffer, 1.0));
+            }
+            Values::Text(_) => buffer.fill(f64::NAN),
+        }
+        self.fill_nulls(buffer, f64::NAN);
+        buffer
+    }
+
+    /// As `read`, for chosen rows.
+    pub fn gather<'b>(self, rows: &[u32], buffer: &'b mut Vec<f64>) -> &'b [f64] {
+        buffer.resize(rows.len(), 0.0);
+        let slots = buffer.iter_mut().zip(rows);
+        match self.values() {
+            Values::Numbers(numbers) => numbers.gather(self.first, rows, buffer),
+            Values::Flags(bits) => slots.for_each(|(slot, &row)| *slot = bits.get(self.first + row as usize).into()),
+            Values::Text(_) => buffer.fill(f64::NAN),
+        }
+        if self.source.valid.is_some() {
+            for (slot, &row) in buffer.iter_mut().zip(rows) {
+                *slot = std::hint::select_unpredictable(self.is_valid(row as usize), *slot, f64::NAN);
+            }
+        }
+        buffer
+    }
+
+    /// 0, 1 or `MISSING_FLAG` for each row of `bits`, which are this column's flags.
+    pub fn flags(self, bits: &Bits) -> Vec<u8> {
+        let mut codes = bits.unpack(self.first, self.len);
+        self.fill_nulls(&mut codes, MISSING_FLAG);
+        codes
+    }
+
+    /// A key for each row. Equal values have equal keys, in whichever type they are stored.
+    pub fn keys(self, buffer: &mut Vec<f64>) -> &[u64] {
+        if let Values::Text(text) = self.values() {
+            buffer.resize(self.len, 0.0);
+            text.keys(self.first, bytemuck::cast_slice_mut(buffer));
+            self.fill_nulls(bytemuck::cast_slice_mut(buffer), MISSING);
+            return bytemuck::cast_slice(buffer);
+        }
+        self.read(buffer);
+        Self::numbers_to_keys(buffer)
+    }
+
+    /// As `keys`, for chosen rows.
+    pub fn gather_keys<'b>(self, rows: &[u32], buffer: &'b mut Vec<f64>) -> &'b [u64] {
+        if matches!(self.values(), Values::Text(_)) {
+            buffer.clear();
+            buffer.extend(rows.iter().map(|&row| f64::from_bits(self.identity(row as usize))));
+            return bytemuck::cast_slice(buffer);
+        }
+        self.gather(rows, buffer);
+        Self::numbers_to_keys(buffer)
+    }
+
+    fn numbers_to_keys(numbers: &mut [f64]) -> &[u64] {
+        let keys: &mut [u64] = bytemuck::cast_slice_mut(numbers);
+        vectorized!(_ => for key in keys.iter_mut() {
+            let value = f64::from_bits(*key);
+            // Adding zero turns -0.0 into 0.0.
+            *key = if value.is_nan() { MISSING } else { (value + 0.0).to_bits() };
+        });
+        keys
+    }
+
+    /// A key that is exact for ids of any size.
+    pub fn identity(self, row: usize) -> u64 {
+        match self.values() {
+            _ if !self.is_valid(row) => MISSING,
+            Values::Numbers(numbers) => numbers.identity(self.first + row),
+            Values::Flags(bits) => bits.get(self.first + row).into(),
+            Values::Text(text) => text.key(self.first + row),
+        }
+    }
+
+    pub fn text(self, row: usize) -> Option<&'a str> {
+        match self.values() {
+            Values::Text(text) if self.is_valid(row) => Some(text.get(self.first + row)),
+            _ => None,
+        }
+    }
+
+    pub fn is_constant(self, buffer: &mut Vec<f64>) -> bool {
+        let Some(&first) = self.slice(0, 1).keys(buffer).first() else { return true };
+        // Nearly every column varies within its first few rows.
+        let mut blocks = std::iter::once(self.slice(0, 16)).chain(self.blocks());
+        blocks.all(|block| block.keys(buffer).iter().all(|&key| key == first))
+    }
+}

@@ -1,0 +1,85 @@
+//! One group's columns, and what both methods need from them: labels, levels and a seeded order.
+
+pub mod column;
+mod copies;
+pub mod draws;
+pub mod labels;
+pub mod levels;
+pub mod order;
+pub mod thinning;
+
+use column::Column;
+
+use crate::bitmap::Count;
+
+/// Above any real use, and small enough that a query past it is refused before it takes the machine's memory.
+pub const MAX_FEATURES: usize = 100_000;
+pub const MAX_ROWS: usize = u32::MAX as usize;
+
+/// The true size of a group of which only a sample is at hand.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Totals {
+    pub rows: u64,
+    pub labeled: u64,
+}
+
+impl Totals {
+    pub fn share(self) -> f64 {
+        self.labeled as f64 / self.rows.max(1) as f64
+    }
+
+    /// These totals, with each class cut down as it is from `whole` to `part`.
+    pub fn scaled(self, part: Count, whole: Count) -> Self {
+        let scale = |total: u64, part: u32, whole: u32| {
+            (u128::from(total) * u128::from(part) / u128::from(whole.max(1))) as u64
+        };
+        let labeled = scale(self.labeled, part.labeled, whole.labeled);
+        Self { rows: labeled + scale(self.rows - self.labeled, part.unlabeled(), whole.unlabeled()), labeled }
+    }
+}
+
+impl From<Count> for Totals {
+    fn from(count: Count) -> Self {
+        Self { rows: count.rows.into(), labeled: count.labeled.into() }
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Group<'a> {
+    pub labeled: &'a [bool],
+    /// Only the features that vary, so that a constant column changes nothing.
+    pub features: Vec<Column<'a>>,
+    pub score: Option<Column<'a>>,
+    pub unit: Option<Column<'a>>,
+    pub fold: Option<Column<'a>>,
+    pub totals: Option<Totals>,
+}
+
+impl<'a> Group<'a> {
+    pub fn new(labeled: &'a [bool], features: impl Iterator<Item = Column<'a>>) -> Self {
+        let mut buffer = Vec::new();
+        Self {
+            labeled,
+            features: features.filter(|column| !column.is_constant(&mut buffer)).collect(),
+            ..Self::default()
+        }
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.labeled.len()
+    }
+
+    pub fn count(&self) -> Count {
+        Count { rows: self.n_rows() as u32, labeled: self.labeled.iter().map(|&labeled| u32::from(labeled)).sum() }
+    }
+
+    /// The features or, without any, the score. Copies of a row have equal features but may be scored differently.
+    pub fn described_by(&self) -> &[Column<'a>] {
+        if self.features.is_empty() { self.score.as_slice() } else { &self.features }
+    }
+
+    /// The size of the job, for deciding whether to share it between cores.
+    pub fn cells(&self) -> usize {
+        self.n_rows() * self.features.len().max(1)
+    }
+}

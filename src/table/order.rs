@@ -1,0 +1,102 @@
+//! A seeded order of the rows that depends on their content, and not on where they stand.
+
+use super::column::{BLOCK, Column, Values};
+use crate::parallel;
+use crate::random::mix;
+use crate::simd::vectorized;
+
+/// A row and its place in the order.
+#[derive(Clone, Copy, Default)]
+pub struct Entry {
+    pub key: u64,
+    pub row: u32,
+    pub labeled: bool,
+}
+
+/// One hash of each row's values.
+pub fn row_keys(columns: &[Column], n_rows: usize, seed: u64) -> Vec<u64> {
+    let mut keys = vec![0u64; n_rows];
+    let piece = if n_rows > 64 * BLOCK { 8 * BLOCK } else { BLOCK };
+    parallel::map(n_rows * columns.len(), keys.chunks_mut(piece).enumerate(), |(index, keys)| {
+        let mut buffer = Vec::new();
+        for (position, column) in columns.iter().enumerate() {
+            let blocks = column.slice(index * piece, piece).blocks();
+            for (block, keys) in blocks.zip(keys.chunks_mut(BLOCK)) {
+                add_column(block, mix(seed, position as u64), keys, &mut buffer);
+            }
+        }
+        vectorized!(_ => for key in keys.iter_mut() {
+            *key = mix(*key, seed);
+        });
+    });
+    keys
+}
+
+fn add_column(column: Column, salt: u64, keys: &mut [u64], buffer: &mut Vec<f64>) {
+    if let (Values::Flags(bits), None) = (column.values(), &column.source.valid) {
+        // The same sums as below, without expanding each bit to a number first.
+        let [unset, set] = [0f64, 1.0].map(|value| mix(value.to_bits(), salt));
+        return vectorized!(_ => for (index, keys) in keys.chunks_mut(64).enumerate() {
+            let word = bits.word(column.first + index * 64);
+            for (lane, key) in keys.iter_mut().enumerate() {
+                *key = key.wrapping_add(if word >> lane & 1 == 1 { set } else { unset });
+            }
+        });
+    }
+    let values = column.keys(buffer);
+    vectorized!(_ => for (key, &value) in keys.iter_mut().zip(values) {
+        *key = key.wrapping_add(mix(value, salt));
+    });
+}
+
+/// The rows by key. Identical rows are adjacent, with the labelled ones last.
+pub fn sorted_entries(keys: &[u64], labeled: &[bool]) -> Vec<Entry> {
+    let entries = keys.iter().zip(labeled).enumerate();
+    let entries = entries.map(|(row, (&key, &labeled))| Entry { key, row: row as u32, labeled });
+    let mut entries = sorted_by_hash(entries, |entry| entry.key);
+    for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
+        cell.sort_unstable_by_key(|entry| entry.labeled);
+    }
+    entries
+}
+
+/// The key of the `occurrence`th of the identical rows that share `key`.
+pub fn occurrence_key(key: u64, occurrence: usize) -> u64 {
+    if occurrence == 0 { key } else { mix(key, occurrence as u64) }
+}
+
+/// The rows in a seeded random order, in which identical rows are scattered like any others.
+pub fn shuffled(columns: &[Column], labeled: &[bool], seed: u64) -> Vec<u32> {
+    let mut entries = sorted_entries(&row_keys(columns, labeled.len(), seed), labeled);
+    let mut any_moved = false;
+    for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
+        cell.iter_mut().enumerate().for_each(|(nth, entry)| entry.key = occurrence_key(entry.key, nth));
+        any_moved = true;
+    }
+    if any_moved {
+        entries = sorted_by_hash(entries.iter().copied(), |entry| entry.key);
+    }
+    entries.iter().map(|entry| entry.row).collect()
+}
+
+/// Sorts by a key that is spread evenly, so that its top bits cut the items into small buckets in one pass.
+pub fn sorted_by_hash<T: Copy + Default + Send>(
+    items: impl ExactSizeIterator<Item = T> + Clone,
+    key: impl Fn(&T) -> u64 + Sync + Send,
+) -> Vec<T> {
+    let len = items.len();
+    let bits = (len / 4).max(2).ilog2().min(11);
+    let bucket = |item: &T| (key(item) >> (64 - bits)) as usize;
+    let mut ends = vec![0; (1 << bits) + 1];
+    items.clone().for_each(|item| ends[bucket(&item) + 1] += 1);
+    (1..ends.len()).for_each(|index| ends[index] += ends[index - 1]);
+    let mut sorted = vec![T::default(); len];
+    for item in items {
+        let next = &mut ends[bucket(&item)];
+        sorted[*next] = item;
+        *next += 1;
+    }
+    let buckets = sorted.chunk_by_mut(|a, b| bucket(a) == bucket(b));
+    parallel::map(len / 4, buckets, |bucket| bucket.sort_unstable_by_key(&key));
+    sorted
+}
