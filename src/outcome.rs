@@ -8,6 +8,8 @@ const FEWEST_LABELS: u64 = 5;
 /// Overlap too slight to see can only make the estimate too high, so the fit's limits are stretched down.
 const REACH_DOWN: f64 = 1.15;
 const REACH_UP: f64 = 0.82;
+/// The standard error that no number of rows removes, as a share of the estimate: the curve's top is extrapolated.
+const MODEL_ERROR: f64 = 0.007;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Status {
@@ -94,7 +96,7 @@ impl Estimate {
         let reach = |c: f64, z: f64| {
             let fit = (prior(self.totals, c, options.design) - value) * if z > 0.0 { REACH_UP } else { REACH_DOWN };
             let sampling = wilson(value, trials, z) - value;
-            ((fit * fit - z * z * cancelled).max(0.0) + sampling * sampling).sqrt()
+            ((fit * fit - z * z * cancelled).max(0.0) + sampling * sampling + (z * MODEL_ERROR * value).powi(2)).sqrt()
         };
         // The fit never quite reaches a c of 1, so a hidden row or two may be none.
         let slack = if options.design == Design::CaseControl { 2.0 / trials } else { 0.0 };

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,10 +10,71 @@ import polars as pl
 from polars.plugins import register_plugin_function
 
 from polars_tice import _native
-from polars_tice.options import CONFIDENCE, DESIGN, METHOD, SEED, Design, Method, Paper, plugin_options, unsupported_by_paper
+from polars_tice.options import Options, Paper, Settings, refuse_unknown
 
 Column: TypeAlias = str | pl.Expr
 Features: TypeAlias = Column | Iterable[Column]
+
+
+class Query:
+    """A call's checked arguments. The plugin reads each column's role from its name, `role:name`."""
+
+    def __init__(
+        self, labeled: Column, features: Iterable[Features], options: Mapping[str, Any]
+    ) -> None:
+        refuse_unknown(options, Options.__optional_keys__)
+        self.settings = Settings(**options)
+        method = self.settings.method
+        others = {
+            "score": self.settings.score,
+            "unit": self.settings.unit,
+            "fold": method.fold_column if isinstance(method, Paper) else None,
+        }
+        self.roles = {"label": as_expression("labeled", labeled)} | {
+            role: as_expression(role, column)
+            for role, column in others.items()
+            if column is not None
+        }
+        self.features = [as_expression("a feature", feature) for feature in flatten(features)]
+        if not self.features and "score" not in self.roles:
+            raise ValueError("give at least one feature, or score=")
+        self._refuse_label_as_feature()
+
+    @property
+    def reserved(self) -> list[str]:
+        """The columns that a selector must not bring in."""
+        return sorted({name for expr in self.roles.values() for name in _sources(expr)})
+
+    def columns(self) -> list[pl.Expr]:
+        """Every input, named for its role."""
+        tagged = [expr.name.prefix(f"{role}:") for role, expr in self.roles.items()]
+        for position, feature in enumerate(self.features):
+            role = "selected" if feature.meta.has_multiple_outputs() else "feature"
+            tagged.append(feature.name.prefix(f"{role}{position}:"))
+        return tagged
+
+    def per_group(self, function: str, columns: Iterable[pl.Expr] | None = None) -> pl.Expr:
+        """One value for each group, from the query's own columns or from those given."""
+        # With each group as one list, Polars calls the plugin once and not once for each group.
+        groups = pl.struct(self.columns() if columns is None else columns).implode()
+        found = plugin(function, groups, options=self.settings.for_plugin(), reserved=self.reserved)
+        # Without `first`, a streaming query would repeat the work for every batch of rows.
+        return found.first().alias(function)
+
+    def per_row(self, function: str, columns: Iterable[pl.Expr] | None = None) -> pl.Expr:
+        self.settings.require_forest(f"{function}()")
+        return self.per_group(function, columns).explode(empty_as_null=False)
+
+    def _refuse_label_as_feature(self) -> None:
+        label = self.roles["label"].meta.undo_aliases()
+        # A label made from several columns, such as "tested & (age > 50)", isn't given away by one.
+        sources = [pl.col(name) for name in _sources(label)]
+        forbidden = [label, *sources] if len(sources) == 1 else [label]
+        for feature in self.features:
+            plain = feature.meta.undo_aliases()
+            if any(plain.meta.eq(expr) for expr in forbidden):
+                name = plain.meta.output_name(raise_if_undetermined=False)
+                raise ValueError(f"the label {name!r} is among the features. Leave it out of them")
 
 
 def plugin(function: str, argument: pl.Expr, **kwargs: Any) -> pl.Expr:
@@ -28,74 +89,10 @@ def plugin(function: str, argument: pl.Expr, **kwargs: Any) -> pl.Expr:
     )
 
 
-def per_group(
-    function: str,
-    labeled: Column,
-    features: Iterable[Features],
-    *,
-    method: Method = METHOD,
-    score: Column | None = None,
-    unit: Column | None = None,
-    design: Design = DESIGN,
-    seed: int = SEED,
-    confidence: float = CONFIDENCE,
-    totals: tuple[pl.Expr, pl.Expr] | None = None,
-) -> pl.Expr:
-    """One value for each group. `totals` are a sampled group's true counts of rows and labels."""
-    options = plugin_options(method, design, seed, confidence)
-    roles = role_columns(labeled, method, score, unit)
-    reserved = reserved_names(roles)
-    inputs = [expr.name.prefix(f"{role}:") for role, expr in roles.items()]
-    chosen = feature_columns(features, roles)
-    for position, feature in enumerate(chosen):
-        role = "selected" if is_selector(feature) else "feature"
-        inputs.append(feature.name.prefix(f"{role}{position}:"))
-    if totals:
-        inputs += [totals[0].alias("rows:"), totals[1].alias("labels:")]
-    # With each group as one list, Polars calls the plugin once for all groups and not once for each.
-    # `first` marks the result as an aggregate, or a streaming query would repeat it for every batch.
-    groups = pl.struct(inputs).implode()
-    return plugin(function, groups, options=options, reserved=sorted(reserved)).first()
-
-
-def role_columns(
-    labeled: Column, method: Method, score: Column | None, unit: Column | None
-) -> dict[str, pl.Expr]:
-    """The columns that are not features, by their role."""
-    roles = {"label": as_expression("labeled", labeled)}
-    for role, column in {"score": score, "unit": unit}.items():
-        if column is not None:
-            if isinstance(method, Paper):
-                raise unsupported_by_paper(f"{role}=")
-            roles[role] = as_expression(role, column)
-    if isinstance(method, Paper) and method.fold_column is not None:
-        roles["fold"] = as_expression("folds", method.fold_column)
-    return roles
-
-
-def reserved_names(roles: dict[str, pl.Expr]) -> set[str]:
-    """The columns that a selector must not bring in."""
-    return {name for expr in roles.values() for name in expr.meta.root_names()}
-
-
-def feature_columns(features: Iterable[Features], roles: dict[str, pl.Expr]) -> list[pl.Expr]:
-    chosen = [as_expression("a feature", feature) for feature in _flatten(features)]
-    if not chosen and "score" not in roles:
-        raise ValueError("give at least one feature, or score=")
-    label = roles["label"].meta.undo_aliases()
-    # A label made from several columns, such as "tested & (age > 50)", isn't given away by one.
-    sources = set(label.meta.root_names())
-    for feature in chosen:
-        plain = feature.meta.undo_aliases()
-        is_source = len(sources) == 1 and plain.meta.is_column() and plain.meta.output_name() in sources
-        if is_source or plain.meta.eq(label):
-            name = plain.meta.output_name(raise_if_undetermined=False)
-            raise ValueError(f"the label {name!r} is among the features. Leave it out of them")
-    return chosen
-
-
-def is_selector(feature: pl.Expr) -> bool:
-    return feature.meta.has_multiple_outputs()
+def is_labeled(labels: pl.Expr, name: str | None = None) -> pl.Expr:
+    """Labels in any accepted coding as Booleans. Errors call the column `name`."""
+    name = name or labels.meta.output_name(raise_if_undetermined=False) or "label"
+    return plugin("is_labeled", labels, name=name)
 
 
 def as_expression(name: str, column: object) -> pl.Expr:
@@ -106,13 +103,20 @@ def as_expression(name: str, column: object) -> pl.Expr:
     raise TypeError(f"{name} must be a column name or an expression, not {type(column).__name__}")
 
 
-def _flatten(features: Iterable[object]) -> Iterator[object]:
-    for feature in features:
-        is_data = isinstance(feature, (str, bytes, pl.Expr, pl.Series, pl.DataFrame))
-        if isinstance(feature, (set, frozenset)):
+def flatten(columns: Iterable[object]) -> Iterator[object]:
+    """Names and expressions, whether they come alone or in lists."""
+    for column in columns:
+        if isinstance(column, (set, frozenset)):
             # A set's order changes from run to run, and the features' order seeds the folds.
-            yield from sorted(feature, key=str)
-        elif isinstance(feature, Iterable) and not is_data:
-            yield from feature
+            yield from sorted(column, key=str)
+        elif isinstance(column, Iterable) and not isinstance(column, _NOT_LISTS):
+            yield from column
         else:
-            yield feature
+            yield column
+
+
+_NOT_LISTS = (str, bytes, pl.Expr, pl.Series, pl.DataFrame)
+
+
+def _sources(expr: pl.Expr) -> set[str]:
+    return set(expr.meta.root_names())

@@ -2,58 +2,110 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, TypedDict
+from typing import TYPE_CHECKING
 
-import polars as pl
-
-from polars_tice._query import Column, Features, per_group
-from polars_tice.options import Design, Method, Paper, unsupported_by_paper
+from polars_tice._query import Column, Features, Query
+from polars_tice.options import Options, ScoreOptions, refuse_unknown
 
 if TYPE_CHECKING:
+    import polars as pl
     from typing_extensions import Unpack
 
 
-class ScoreOptions(TypedDict, total=False):
-    """The options of `score`."""
-
-    method: Method
-    unit: Column | None
-    seed: int
-
-
-class Options(ScoreOptions, total=False):
-    """The options of `estimate`, which the other functions share."""
-
-    score: Column | None
-    design: Design
-    confidence: float
-
-
 def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
-    return per_group("estimate", labeled, features, **options).alias("estimate")
+    """Estimate each group's share of positives, with an interval and a status.
+
+    The result is a struct of `class_prior`, `lower`, `upper`, `label_frequency`,
+    `unlabeled_prior`, `hidden_positives`, `n_rows`, `n_labeled` and `status`.
+
+    Parameters
+    ----------
+    labeled
+        True or 1 for a known positive. False, 0, -1 and null are unlabelled.
+    *features
+        Names, lists of names, expressions or selectors, as they are: any scale, text and nulls.
+    method
+        `Forest()`, the default, or `Paper()`.
+    score
+        A column that ranks rows by how positive they look, from a model that never saw them.
+        With it, features are optional.
+    unit
+        A column that says whose row it is. Every result is then in units.
+    design
+        "single", the default, or "case_control" if the labelled rows were collected apart.
+    seed
+        The same rows and seed give the same bits. The default is 0.
+    confidence
+        The interval's level. The default is 0.95.
+
+    Examples
+    --------
+    >>> found = patients.group_by("site").agg(tice.estimate("diagnosed", "age", "marker"))
+    >>> found.unnest("estimate").select("site", "class_prior", "status").sort("site")
+    """
+    return Query(labeled, features, options).per_group("estimate")
 
 
 def class_prior(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+    """Estimate each group's share of positives. The arguments are those of `estimate`.
+
+    Examples
+    --------
+    >>> patients.select(tice.class_prior("diagnosed", "age", "marker").round(2)).item()
+    """
     return estimate(labeled, *features, **options).struct.field("class_prior")
 
 
 def label_frequency(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+    """Estimate the share of positives that are labelled. The arguments are those of `estimate`.
+
+    Examples
+    --------
+    >>> patients.select(tice.label_frequency("diagnosed", "age", "marker").round(2)).item()
+    """
     return estimate(labeled, *features, **options).struct.field("label_frequency")
 
 
 def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
-    return per_group("rules", labeled, features, **options).alias("rules")
+    """List each group's most labelled subsets, best first. The arguments are those of `estimate`.
+
+    The result is a list of up to five structs of `rule`, `n_rows`, `n_labeled` and `rate`,
+    counted on rows that did not choose the rule.
+
+    Examples
+    --------
+    >>> patients.select(tice.rules("diagnosed", "age", "marker")).item()[0]["rule"]
+    """
+    return Query(labeled, features, options).per_group("rules")
 
 
 def score(labeled: Column, *features: Features, **options: Unpack[ScoreOptions]) -> pl.Expr:
-    return _per_row("score", labeled, features, options)
+    """Give each row its chance of being labelled, from trees that never saw it.
+
+    It takes `method`, `unit` and `seed`, as `estimate` does.
+
+    Examples
+    --------
+    Learn one ranking from all sites, and read each site's prior from it.
+
+    >>> scored = patients.with_columns(tice.score("diagnosed", "age", "marker"))
+    >>> prior = tice.class_prior("diagnosed", score="score").round(2)
+    >>> scored.group_by("site").agg(prior).sort("site")["class_prior"].to_list()
+    """
+    refuse_unknown(options, ScoreOptions.__optional_keys__)
+    return Query(labeled, features, options).per_row("score")
 
 
 def posterior(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
-    return _per_row("posterior", labeled, features, options)
+    """Give each row its chance of being positive. The arguments are those of `estimate`.
 
+    It is 1 on labelled rows, adds up to `hidden_positives` on the others, and is null where
+    `class_prior` is.
 
-def _per_row(function: str, labeled: Column, features: tuple[Features, ...], options: ScoreOptions) -> pl.Expr:
-    if isinstance(options.get("method"), Paper):
-        raise unsupported_by_paper(f"{function}()")
-    return per_group(function, labeled, features, **options).explode(empty_as_null=False).alias(function)
+    Examples
+    --------
+    >>> chance = tice.posterior("diagnosed", "age", "marker").over("site")
+    >>> to_test = patients.with_columns(chance).filter(~pl.col("diagnosed"))
+    >>> to_test.top_k(100, by="posterior")["ill"].mean()
+    """
+    return Query(labeled, features, options).per_row("posterior")

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+import difflib
 import math
-from dataclasses import asdict, dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from numbers import Integral, Real
 from statistics import NormalDist
-from typing import Any, Literal, get_args
+from typing import Any, Literal, TypedDict, get_args
 
 import polars as pl
 
 Design = Literal["single", "case_control"]
-DESIGN: Design = "single"
-SEED = 0
-CONFIDENCE = 0.95
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -95,28 +94,71 @@ class Paper:
 Method = Forest | Paper
 
 
-def plugin_options(method: Method, design: Design, seed: int, confidence: float) -> dict[str, Any]:
-    """Check the shared options, and put them in the form that the plugin reads."""
-    confidence = probability("confidence", confidence)
-    if isinstance(method, Forest):
-        chosen = {"forest": asdict(method)}
-    elif isinstance(method, Paper):
-        if confidence != CONFIDENCE:
-            raise unsupported_by_paper("confidence=")
-        chosen = {"paper": vars(method) | ({} if method.fold_column is None else {"folds": None})}
-    else:
-        raise TypeError(f"method must be tice.Forest() or tice.Paper(), not {method!r}")
-    return {
-        "method": chosen,
-        "design": checked_design(design),
-        # The plugin's options carry signed integers.
-        "seed": whole_number("seed", seed, 0, 2**63 - 1),
-        "z": -NormalDist().inv_cdf((1 - confidence) / 2),
-    }
+class ScoreOptions(TypedDict, total=False):
+    """The options of `score`."""
+
+    method: Method
+    unit: str | pl.Expr | None
+    seed: int
 
 
-def unsupported_by_paper(what: str) -> ValueError:
-    return ValueError(f"tice.Paper() does not support {what}. Use method=tice.Forest()")
+class Options(ScoreOptions, total=False):
+    """The options of `estimate`, which the other functions share."""
+
+    score: str | pl.Expr | None
+    design: Design
+    confidence: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """`Options` with their defaults filled in, checked."""
+
+    method: Method = field(default_factory=Forest)
+    score: str | pl.Expr | None = None
+    unit: str | pl.Expr | None = None
+    design: Design = "single"
+    seed: int = 0
+    confidence: float = 0.95
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.method, Method):
+            raise TypeError(f"method must be tice.Forest() or tice.Paper(), not {self.method!r}")
+        checked_design(self.design)
+        _set(self, "seed", whole_number("seed", self.seed, 0, 2**63 - 1))
+        _set(self, "confidence", probability("confidence", self.confidence))
+        if self.score is not None:
+            self.require_forest("score=")
+        if self.unit is not None:
+            self.require_forest("unit=")
+        if self.confidence != Settings.confidence:
+            self.require_forest("confidence=")
+
+    def require_forest(self, what: str) -> None:
+        if isinstance(self.method, Paper):
+            raise ValueError(f"tice.Paper() does not support {what}. Use method=tice.Forest()")
+
+    @property
+    def z(self) -> float:
+        """The interval's half-width in standard errors."""
+        return -NormalDist().inv_cdf((1 - self.confidence) / 2)
+
+    def for_plugin(self) -> dict[str, Any]:
+        if isinstance(self.method, Forest):
+            method = {"forest": vars(self.method)}
+        else:
+            folds = self.method.folds if self.method.fold_column is None else None
+            method = {"paper": vars(self.method) | {"folds": folds}}
+        return {"method": method, "design": self.design, "seed": self.seed, "z": self.z}
+
+
+def refuse_unknown(options: Iterable[str], known: Iterable[str]) -> None:
+    known = sorted(known)
+    for name in options:
+        if name not in known:
+            close = difflib.get_close_matches(name, known, n=1)
+            advice = f"Did you mean {close[0]!r}?" if close else f"The options are {known}"
+            raise TypeError(f"unknown option {name!r}. {advice}")
 
 
 def checked_design(design: Design) -> Design:
@@ -152,9 +194,6 @@ def _number(name: str, value: object) -> float:
     return float(value)
 
 
-def _set(method: object, name: str, value: object) -> None:
+def _set(options: object, name: str, value: object) -> None:
     """Store the checked value in a frozen class, since the plugin can't read NumPy's numbers."""
-    object.__setattr__(method, name, value)
-
-
-METHOD = Forest()
+    object.__setattr__(options, name, value)

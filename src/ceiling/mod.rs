@@ -11,9 +11,6 @@ pub use fit::Posterior;
 use crate::bitmap::Count;
 use crate::table::Totals;
 
-/// On a plateau, c is at most this many times the rate of the rows that hold the first half of the labels.
-const MOST_CLIMB: f64 = 1.22;
-
 /// The share of unlabelled rows that a sample kept, over the share of labelled ones. It scales the odds of a label.
 #[derive(Clone, Copy)]
 pub struct Sampling(f64);
@@ -46,5 +43,7 @@ pub fn levels_off(curve: &Curve, sampling: Sampling, c: f64, is_coarse: bool) ->
     let bottom = curve.bottom((negatives * 0.4).max(1.0));
     let likely_rate = ((bottom.labeled - bottom.labeled.sqrt() / 2.0) / bottom.rows).clamp(0.0, 1.0);
     let has_clean_negatives = sampling.to_population(likely_rate) <= c / if is_coarse { 50.0 } else { 12.0 };
-    has_clean_negatives && c <= MOST_CLIMB * sampling.to_population(curve.shares(0.0, 0.5).rate())
+    // Overlap also makes c come out low, so a low c is allowed less of a climb.
+    let most_climb = (1.1 + 0.35 * c).min(1.25);
+    has_clean_negatives && c <= most_climb * sampling.to_population(curve.shares(0.0, 0.5).rate())
 }

@@ -58,7 +58,9 @@ impl Coding {
                 let mut usable: Vec<_> = levels.iter().filter(|level| level.count >= FEWEST_ROWS_PER_LEVEL).collect();
                 usable.sort_unstable_by_key(|level| (std::cmp::Reverse(level.count), level.key));
                 let n_flags = if levels.len() == 2 { 1 } else { MOST_FLAGS };
-                let frequent = usable.iter().take_while(|level| level.count as usize * 100 >= rows.len());
+                // Among many levels, the rate says most of what the flags would.
+                let fewest_rows = rows.len() / if usable.len() > 2 * MOST_FLAGS { 6 } else { 100 };
+                let frequent = usable.iter().take_while(|level| level.count as usize >= fewest_rows);
                 let common: Vec<u64> = frequent.take(n_flags).map(|level| level.key).collect();
                 let is_rated = usable.len() > common.len() + 1 || usable.len() > 4;
                 let numbered = usable.iter().zip(1..).map(|(level, number)| (level.key, number));

@@ -61,9 +61,8 @@ impl Matrix {
 
     #[inline(always)]
     pub fn set_lane(&mut self, lane: usize, codes: impl Iterator<Item = u8>) {
-        for (row, code) in self.blocks.chunks_exact_mut(self.width).zip(codes) {
-            row[lane / LANES][lane % LANES] = code;
-        }
+        let (bytes, stride) = (self.blocks.as_flattened_mut(), self.width * LANES);
+        codes.enumerate().for_each(|(row, code)| bytes[row * stride + lane] = code);
     }
 }
 

@@ -12,19 +12,24 @@ pub struct Rates {
 }
 
 impl Rates {
-    /// Learns from `rows`, each a level and random bits, of which the last `n_labeled` are labelled. Also returns the
-    /// codes that a tree may grow on.
+    /// Learns from each row's level and random bits, with the last `n_labeled` rows labelled. Also returns the codes
+    /// that a tree may grow on.
     pub fn learn(
         n_levels: usize,
-        rows: impl ExactSizeIterator<Item = (u32, u32)> + Clone,
+        levels: impl Iterator<Item = u32>,
+        bits: &[u8],
         n_labeled: usize,
+        cells: &mut Vec<u32>,
     ) -> (Self, impl Iterator<Item = u8>) {
-        let n_rows = rows.len();
-        let cells = rows.map(|(level, bits)| level as usize * PARTS + bits as usize % PARTS);
-        let mut counts = [vec![0u32; n_levels * PARTS], vec![0u32; n_levels * PARTS]];
-        for (index, cell) in cells.clone().enumerate() {
-            counts[usize::from(index >= n_rows - n_labeled)][cell] += 1;
-        }
+        let n_rows = bits.len();
+        cells.clear();
+        cells.extend(levels.zip(bits).map(|(level, &bits)| level * PARTS as u32 + u32::from(bits) % PARTS as u32));
+        let (unlabeled, labeled) = cells.split_at(n_rows - n_labeled);
+        let counts = [unlabeled, labeled].map(|cells| {
+            let mut counts = vec![0u32; n_levels * PARTS];
+            cells.iter().for_each(|&cell| counts[cell as usize] += 1);
+            counts
+        });
         let base_rate = n_labeled as f32 / n_rows.max(1) as f32;
         let code = |unlabeled: u32, labeled: u32| {
             let (seen, expected) = (labeled as f32 + 1.0, (unlabeled + labeled) as f32 * base_rate + 1.0);
@@ -41,7 +46,7 @@ impl Rates {
                 by_cell.extend((0..PARTS).map(|part| code(sums[0] - unlabeled[part], sums[1] - labeled[part])));
             }
         }
-        (Self { codes }, cells.map(move |cell| by_cell[cell]))
+        (Self { codes }, cells.iter().map(move |&cell| by_cell[cell as usize]))
     }
 
     #[inline(always)]

@@ -106,6 +106,8 @@ pub struct Halves {
     round: usize,
     rows: [Vec<u32>; 2],
     matrices: [Matrix; 2],
+    parts: Vec<u8>,
+    cells: Vec<u32>,
     trees: tree::Scratch,
     projections: projection::Scratch,
 }
@@ -126,9 +128,13 @@ impl Halves {
             let (rows, matrix) = (&self.rows[half], &mut self.matrices[half]);
             let n_labeled = rows.len() - rows.partition_point(|&row| !lesson.labeled[row as usize]);
             let mut rates = Vec::new();
+            if !table.levels.is_empty() {
+                self.parts.clear();
+                self.parts.extend(rows.iter().map(|&row| (table.halves[row as usize] >> (self.round + 1)) as u8));
+            }
             for (index, (levels, &n_levels)) in table.levels.iter().zip(&lesson.n_levels).enumerate() {
-                let describe = |&row: &u32| (levels[row as usize], table.halves[row as usize].rotate_right(self.round as u32 + 1));
-                let (learned, codes) = Rates::learn(n_levels, rows.iter().map(describe), n_labeled);
+                let levels = rows.iter().map(|&row| levels[row as usize]);
+                let (learned, codes) = Rates::learn(n_levels, levels, &self.parts, n_labeled, &mut self.cells);
                 matrix.set_lane(FIRST_RATE_LANE + index, codes);
                 rates.push(learned);
             }

@@ -101,11 +101,12 @@ impl Tree {
         tree.nodes.push(limits.leaf(0, limits.base_rate));
         let root = Bud { node: 0, first: 0, counts: [n_rows - n_labeled, n_labeled], depth: 0, rate: limits.base_rate };
         buds.extend(limits.may_split(&root).then_some(root));
+        let mut splitter = Splitter { matrix, ceilings, min_leaf: limits.min_leaf, random, favourite: None };
 
         while let Some(Bud { node, first, counts, depth, rate }) = buds.pop() {
             let (rows, next) = if depth % 2 == 0 { (&*even, &mut *odd) } else { (&*odd, &mut *even) };
             let rows = &rows[first..][..counts[0] + counts[1]];
-            let (choice, threshold) = best_split(simd, matrix, rows, counts, ceilings, limits.min_leaf, random);
+            let (choice, threshold) = splitter.best(simd, rows, counts);
             if choice.gain == 0 {
                 continue;
             }
@@ -156,34 +157,48 @@ impl Tree {
     }
 }
 
-/// Tries three in four lanes. The thresholds are a random row's own codes, so they fall where the node's rows are.
-#[inline(always)]
-fn best_split<S: Simd>(
-    simd: S,
-    matrix: &Matrix,
-    rows: &[u32],
-    counts: [usize; 2],
-    ceilings: &[Block],
+/// Picks each node's split among random thresholds.
+struct Splitter<'a> {
+    matrix: &'a Matrix,
+    ceilings: &'a [Block],
     min_leaf: f32,
-    random: &mut Random,
-) -> (Choice, u8) {
-    let (unlabeled, labeled) = rows.split_at(counts[0]);
-    // A labelled row's own code would always cut right beside a label, which flatters the split.
-    let pivot = &matrix.blocks[unlabeled[random.below(unlabeled.len())] as usize..];
-    let totals = [counts[0] as u32 as f32, counts[1] as u32 as f32];
-    let mut best = (Choice::default(), 0);
-    for (block, (pivot, ceilings)) in pivot.iter().zip(ceilings).enumerate() {
-        let mut thresholds = *pivot;
-        thresholds.iter_mut().zip(ceilings).for_each(|(threshold, &ceiling)| *threshold = ceiling.min(*threshold));
-        let blocks = &matrix.blocks[block..];
-        let above =
-            [count_above(simd, blocks, unlabeled, &thresholds), count_above(simd, blocks, labeled, &thresholds)];
-        let bits = random.bits();
-        let allowed = if matrix.n_lanes < FEW_LANES { u32::MAX } else { (bits | bits >> 32) as u32 };
-        let choice = choose(simd, above, totals, min_leaf, allowed);
-        if choice.gain > best.0.gain {
-            best = (Choice { lane: block * LANES + choice.lane, ..choice }, thresholds[choice.lane]);
+    random: &'a mut Random,
+    /// The block after the first that split the root best, once that is known.
+    favourite: Option<usize>,
+}
+
+impl Splitter<'_> {
+    /// Tries three in four lanes. The thresholds are a random row's own codes, so they fall where the node's rows are.
+    #[inline(always)]
+    fn best<S: Simd>(&mut self, simd: S, rows: &[u32], counts: [usize; 2]) -> (Choice, u8) {
+        let Self { matrix, ceilings, min_leaf, .. } = *self;
+        let (unlabeled, labeled) = rows.split_at(counts[0]);
+        // A labelled row's own code would always cut right beside a label, which flatters the split.
+        let pivot = &matrix.blocks[unlabeled[self.random.below(unlabeled.len())] as usize..];
+        let totals = [counts[0] as u32 as f32, counts[1] as u32 as f32];
+        let (mut best, mut runner_up) = ((Choice::default(), 0), (0, 0));
+        for (block, (pivot, ceilings)) in pivot.iter().zip(ceilings).enumerate() {
+            // Below the root of a wide table, few blocks are tried.
+            let is_optional = block > 0 && self.favourite.is_some_and(|favourite| favourite != block);
+            if is_optional && self.random.below(matrix.width) > 1 + matrix.width / 16 {
+                continue;
+            }
+            let mut thresholds = *pivot;
+            thresholds.iter_mut().zip(ceilings).for_each(|(threshold, &ceiling)| *threshold = ceiling.min(*threshold));
+            let blocks = &matrix.blocks[block..];
+            let above =
+                [count_above(simd, blocks, unlabeled, &thresholds), count_above(simd, blocks, labeled, &thresholds)];
+            let bits = self.random.bits();
+            let allowed = if matrix.n_lanes < FEW_LANES { u32::MAX } else { (bits | bits >> 32) as u32 };
+            let choice = choose(simd, above, totals, min_leaf, allowed);
+            if choice.gain > best.0.gain {
+                best = (Choice { lane: block * LANES + choice.lane, ..choice }, thresholds[choice.lane]);
+            }
+            if block > 0 {
+                runner_up = runner_up.max((choice.gain, block));
+            }
         }
+        self.favourite.get_or_insert(runner_up.1);
+        best
     }
-    best
 }

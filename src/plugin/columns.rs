@@ -5,7 +5,7 @@ use polars_arrow::array::{Array, BooleanArray, FixedSizeListArray, PrimitiveArra
 use polars_arrow::bitmap::Bitmap;
 use polars_arrow::types::NativeType;
 
-use super::types::show;
+use super::units::{in_common_units, show};
 use crate::bitmap::Bits;
 use crate::table::column::{Number, Numbers, Source, Strided, Text, Values, text_key};
 
@@ -104,7 +104,7 @@ impl Leaf {
             DataType::Categorical(_, mapping) | DataType::Enum(_, mapping) => {
                 Values::Text(Box::new(Categories::new(self.numbers()?, mapping, self.len)))
             }
-            _ => Values::Numbers(self.numbers()?),
+            _ => Values::Numbers(in_common_units(self.numbers()?, &self.dtype)),
         };
         Ok(Source { name: self.name.clone(), values, valid, show: show(&self.dtype) })
     }

@@ -83,10 +83,14 @@ impl Request {
                 return Err(Error::TooManyRows { count: len, limit: MAX_ROWS });
             }
             let only = |role| columns(role, first, len).next();
-            let total = |role| Some(*only(role)?.slice(0, 1).read(&mut Vec::new()).first()? as u64);
+            let total = |role| {
+                let total = *only(role)?.slice(0, 1).read(&mut Vec::new()).first()?;
+                (!total.is_nan()).then_some(total as u64)
+            };
             let group = Group {
                 score: only(Role::Score),
                 unit: only(Role::Unit),
+                family: only(Role::Family),
                 fold: only(Role::Fold),
                 totals: total(Role::TotalRows)
                     .zip(total(Role::TotalLabeled))
@@ -101,7 +105,7 @@ impl Request {
     }
 }
 
-pub fn on_pool<R: Send>(cells: usize, job: impl FnOnce() -> R + Send) -> R {
+fn on_pool<R: Send>(cells: usize, job: impl FnOnce() -> R + Send) -> R {
     if parallel::worthwhile(cells) { THREAD_POOL.install(job) } else { job() }
 }
 

@@ -3,8 +3,9 @@
 mod columns;
 mod input;
 mod output;
-mod thinning;
+mod streaming;
 mod types;
+mod units;
 
 use input::Request;
 use polars::prelude::*;
@@ -19,7 +20,7 @@ static ALLOCATOR: PolarsAllocator = PolarsAllocator::new();
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use super::thinning::RowThinner;
+    use super::streaming::{RowThinner, sampling_rates};
 }
 
 /// The output's type is that of an empty result, so the two can't disagree.
@@ -65,6 +66,15 @@ fn row_key_type(inputs: &[Field]) -> PolarsResult<Field> {
 }
 
 #[polars_expr(output_type_func = row_key_type)]
-fn row_key(inputs: &[Series], kwargs: thinning::Seed) -> PolarsResult<Series> {
-    thinning::row_keys(&inputs[0], &kwargs)
+fn row_key(inputs: &[Series], kwargs: streaming::KeyOptions) -> PolarsResult<Series> {
+    streaming::row_keys(&inputs[0], &kwargs)
+}
+
+fn is_labeled_type(inputs: &[Field]) -> PolarsResult<Field> {
+    Ok(Field::new(inputs[0].name.clone(), DataType::Boolean))
+}
+
+#[polars_expr(output_type_func = is_labeled_type)]
+fn is_labeled(inputs: &[Series], kwargs: streaming::LabelOptions) -> PolarsResult<Series> {
+    streaming::labels(&inputs[0], &kwargs)
 }

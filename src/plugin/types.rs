@@ -1,9 +1,8 @@
-//! Which Polars types may play which part, and how their values read in a rule.
+//! Which Polars types may play which part.
 
 use polars::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::table::column::Show;
 
 /// What a column is for. Python writes it before the column's name, as `role:name`.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,6 +13,7 @@ pub enum Role {
     Selected,
     Score,
     Unit,
+    Family,
     Fold,
     TotalRows,
     TotalLabeled,
@@ -27,6 +27,7 @@ impl Role {
             "selected" => Self::Selected,
             "score" => Self::Score,
             "unit" => Self::Unit,
+            "family" => Self::Family,
             "fold" => Self::Fold,
             "rows" => Self::TotalRows,
             "labels" => Self::TotalLabeled,
@@ -40,7 +41,7 @@ impl Role {
             Self::Label => "label",
             Self::Feature | Self::Selected => "feature",
             Self::Score => "score",
-            Self::Unit => "unit",
+            Self::Unit | Self::Family => "unit",
             Self::Fold => "fold",
             Self::TotalRows | Self::TotalLabeled => "total",
         }
@@ -62,7 +63,9 @@ impl Role {
             _ if is_number => return Ok(1),
             // Text is let through as a label so that the error can quote one of its values.
             (Self::Label, _) if is_text => return Ok(1),
-            (Self::Feature | Self::Selected | Self::Unit, _) if is_text || dtype.is_temporal() => return Ok(1),
+            (Self::Feature | Self::Selected | Self::Unit | Self::Family, _) if is_text || dtype.is_temporal() => {
+                return Ok(1);
+            }
             (Self::Label, _) => "Build a Boolean that marks the known positives, as in pl.col(...).is_not_null()",
             (Self::Unit, _) => "Use a number or text, such as pl.concat_str(...) of several columns",
             (_, DataType::List(_)) if is_feature => {
@@ -78,32 +81,4 @@ impl Role {
 fn type_name(dtype: &DataType) -> String {
     // Polars hands an Object column to plugins as Binary.
     if dtype.is_binary() { "Binary or Object".to_owned() } else { format!("{dtype:?}") }
-}
-
-/// How to print a stored number of a type that is not a plain number.
-pub fn show(dtype: &DataType) -> Option<Show<'static>> {
-    let dtype = dtype.clone();
-    let is_special = dtype.is_temporal() || dtype.is_decimal();
-    is_special.then(|| -> Show {
-        Box::new(move |value| {
-            let whole = value.floor();
-            let stored = match &dtype {
-                DataType::Decimal(precision, scale) => AnyValue::Decimal(whole as i128, *precision, *scale),
-                DataType::Date => AnyValue::Date(whole as i32),
-                DataType::Time => AnyValue::Time(whole as i64),
-                DataType::Duration(unit) => AnyValue::Duration(whole as i64, *unit),
-                DataType::Datetime(unit, _) => AnyValue::Datetime(whole as i64, *unit, None),
-                _ => AnyValue::Float64(value),
-            };
-            // The calendar ends long before the stored numbers do, and Polars panics on a date beyond it.
-            let days = match &dtype {
-                DataType::Date => whole,
-                DataType::Datetime(TimeUnit::Milliseconds, _) => whole / 86_400e3,
-                DataType::Datetime(TimeUnit::Microseconds, _) => whole / 86_400e6,
-                _ => 0.0,
-            };
-            let zone = if matches!(dtype, DataType::Datetime(_, Some(_))) { " UTC" } else { "" };
-            if days.abs() < 9e7 { format!("{stored}{zone}") } else { value.to_string() }
-        })
-    })
 }

@@ -1,9 +1,9 @@
 //! The independent observations in a group: its units, or its rows less the copies that a join made.
 
-use super::Group;
 use super::column::{Column, MISSING};
 use super::copies::{Copies, MOST_COPIES, shared_columns};
 use super::order::{Entry, occurrence_key, row_keys, sorted_by_hash, sorted_entries};
+use super::{Group, Totals};
 use crate::bitmap::Count;
 use crate::error::{Error, Result};
 use crate::random::{fraction, mix};
@@ -22,7 +22,8 @@ pub struct Draw {
 }
 
 enum Kind {
-    Units,
+    /// With each row's family, whose units must share their halves, unless every unit is its own.
+    Units(Option<Vec<u64>>),
     Rows(Copies),
 }
 
@@ -39,14 +40,17 @@ impl Draws {
     pub fn new(group: &Group, seed: u64) -> Result<Self> {
         let keys = row_keys(group.described_by(), group.n_rows(), seed);
         let (mut entries, kind) = match group.unit {
-            Some(unit) => (sorted_entries(&unit_keys(unit, seed)?, group.labeled), Kind::Units),
+            Some(unit) => {
+                let families = group.family.map(|family| unit_keys(family, seed)).transpose()?;
+                (sorted_entries(&unit_keys(unit, seed)?, group.labeled), Kind::Units(families))
+            }
             None => rows_by_original(group, &keys, seed),
         };
         // Which rows stand for a draw must not depend on the order that they came in.
-        let are_units = matches!(kind, Kind::Units);
+        let are_units = matches!(kind, Kind::Units(_));
         let content = |row: usize| mix(keys[row], group.score.map_or(0, |score| score.identity(row)));
         for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
-            cell.sort_unstable_by_key(|entry| (entry.labeled && !are_units, content(entry.row as usize)));
+            cell.sort_unstable_by_key(|entry| (entry.labeled && !are_units, content(entry.row as usize), entry.row));
         }
 
         let rows = group.count();
@@ -76,8 +80,12 @@ impl Draws {
             let whole = Draw { key, first, len: len as u32, halves: halves(key), labeled: cell[0].labeled };
             first += len as u32;
             match self.kind {
+                Kind::Units(ref families) => visit(Draw {
+                    labeled: cell.iter().any(|entry| entry.labeled),
+                    halves: halves(families.as_ref().map_or(key, |families| families[cell[0].row as usize])),
+                    ..whole
+                }),
                 _ if len == 1 => visit(whole),
-                Kind::Units => visit(Draw { labeled: cell.iter().any(|entry| entry.labeled), ..whole }),
                 Kind::Rows(Copies { repeats, span }) => {
                     let n_draws = len.div_ceil(repeats * span);
                     let may_be_copies = len / repeats <= (MOST_COPIES / 2).min(self.entries.len() / repeats / 50);
@@ -102,14 +110,14 @@ impl Draws {
     /// About `max_rows` rows' worth of draws in a seeded order. Labelled draws are the last to be given up.
     pub fn sample(&self, max_rows: usize) -> Vec<Draw> {
         let most = match self.kind {
-            Kind::Units => {
+            Kind::Units(_) => {
                 let mut rows = 0;
                 self.for_each(|draw| rows += self.examples(&draw).len());
                 max_rows as f64 * f64::from(self.total.rows) / rows.max(1) as f64
             }
             Kind::Rows(_) => max_rows as f64,
         };
-        let limits = sampling_rates(self.independent, most).map(|rate| (rate * u64::MAX as f64) as u64);
+        let limits = sampling_rates(self.independent.into(), most).map(|rate| (rate * u64::MAX as f64) as u64);
         let mut sample = Vec::with_capacity((most * 1.02).min(self.independent.rows.into()) as usize);
         self.for_each(|draw| {
             // The key's own top bits set the order, which must say nothing of the label.
@@ -154,7 +162,7 @@ impl Draws {
     }
 
     pub fn are_units(&self) -> bool {
-        matches!(self.kind, Kind::Units)
+        matches!(self.kind, Kind::Units(_))
     }
 }
 
@@ -181,11 +189,11 @@ fn rows_by_original(group: &Group, keys: &[u64], seed: u64) -> (Vec<Entry>, Kind
 }
 
 /// The shares of unlabelled and of labelled draws that leave `most`, of which a third or more are labelled if they can be.
-fn sampling_rates(count: Count, most: f64) -> [f64; 2] {
-    if f64::from(count.rows) <= most {
+pub fn sampling_rates(count: Totals, most: f64) -> [f64; 2] {
+    if count.rows as f64 <= most {
         return [1.0; 2];
     }
-    let (labeled, unlabeled) = (f64::from(count.labeled), f64::from(count.unlabeled()));
+    let (labeled, unlabeled) = (count.labeled as f64, (count.rows - count.labeled) as f64);
     let kept = labeled.min((most / 3.0).max(most - unlabeled));
     [(most - kept) / unlabeled.max(1.0), kept / labeled.max(1.0)]
 }

@@ -51,6 +51,8 @@ pub struct Group<'a> {
     pub features: Vec<Column<'a>>,
     pub score: Option<Column<'a>>,
     pub unit: Option<Column<'a>>,
+    /// Ties together units that may be one, such as equal ids at two sites.
+    pub family: Option<Column<'a>>,
     pub fold: Option<Column<'a>>,
     pub totals: Option<Totals>,
 }

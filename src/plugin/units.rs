@@ -1,0 +1,68 @@
+//! Dates, times and decimals, whose stored numbers are not what users see.
+
+use polars::prelude::*;
+
+use crate::table::column::{Numbers, Show};
+
+const MICROSECONDS_A_DAY: f64 = 86_400e6;
+
+/// A time in microseconds, so that one instant is one value whichever library stored it in whichever unit.
+struct Microseconds<'a> {
+    stored: Box<dyn Numbers + 'a>,
+    convert: fn(f64) -> f64,
+}
+
+impl Numbers for Microseconds<'_> {
+    fn read(&self, first: usize, out: &mut [f64]) {
+        self.stored.read(first, out);
+        out.iter_mut().for_each(|value| *value = (self.convert)(*value));
+    }
+
+    fn gather(&self, first: usize, rows: &[u32], out: &mut [f64]) {
+        self.stored.gather(first, rows, out);
+        out.iter_mut().for_each(|value| *value = (self.convert)(*value));
+    }
+
+    fn identity(&self, row: usize) -> u64 {
+        self.stored.identity(row)
+    }
+}
+
+pub fn in_common_units<'a>(stored: Box<dyn Numbers + 'a>, dtype: &DataType) -> Box<dyn Numbers + 'a> {
+    use {DataType as Type, TimeUnit as Unit};
+    let convert: fn(f64) -> f64 = match dtype {
+        Type::Date => |days| days * MICROSECONDS_A_DAY,
+        Type::Datetime(Unit::Milliseconds, _) | Type::Duration(Unit::Milliseconds) => |value| value * 1e3,
+        // Nanoseconds since 1970 have already lost their last digits as a float.
+        Type::Datetime(Unit::Nanoseconds, _) => |value| (value / 1e3).round(),
+        Type::Duration(Unit::Nanoseconds) | Type::Time => |value| value / 1e3,
+        _ => return stored,
+    };
+    Box::new(Microseconds { stored, convert })
+}
+
+/// How to print a limit for a type that is not a plain number. Limits round down, which keeps `>` and `<=` true.
+pub fn show(dtype: &DataType) -> Option<Show<'static>> {
+    let dtype = dtype.clone();
+    (dtype.is_temporal() || dtype.is_decimal()).then(|| -> Show {
+        Box::new(move |value| {
+            let days = (value / MICROSECONDS_A_DAY).floor();
+            let instant = AnyValue::Datetime(value.floor() as i64, TimeUnit::Microseconds, None);
+            match &dtype {
+                DataType::Decimal(precision, scale) => {
+                    AnyValue::Decimal(value.floor() as i128, *precision, *scale).to_string()
+                }
+                // The calendar ends before the stored numbers do, and Polars panics on a date beyond it.
+                _ if days.abs() > 9e7 => format!("{days} days"),
+                DataType::Date => AnyValue::Date(days as i32).to_string(),
+                DataType::Datetime(_, None) => instant.to_string(),
+                DataType::Datetime(_, Some(_)) => format!("{instant} UTC"),
+                DataType::Time => AnyValue::Time((value * 1e3) as i64).to_string(),
+                _ if value.abs() < 1e6 => {
+                    AnyValue::Duration((value * 1e3).floor() as i64, TimeUnit::Nanoseconds).to_string()
+                }
+                _ => AnyValue::Duration(value.floor() as i64, TimeUnit::Microseconds).to_string(),
+            }
+        })
+    })
+}
