@@ -37,4 +37,11 @@ pub enum Error {
          .drop_nulls({column:?}), or give each an id"
     )]
     NullUnit { column: String },
+    #[error(
+        "predicted column {column:?} must be True or 1 for positive, and False, 0 or -1 for negative. Give a score a \
+         threshold, as in pl.col({column:?}) > 0.5"
+    )]
+    PredictionValue { column: String },
+    #[error("class_prior must be one number from 0 to 1 for each group, but {column:?} holds {values}")]
+    PriorValue { column: String, values: String },
 }

@@ -6,7 +6,7 @@ use crate::ceiling::curve::Curve;
 use crate::ceiling::leak::is_leaking;
 use crate::ceiling::{Posterior, Sampling, has_signal, levels_off};
 use crate::error::Result;
-use crate::options::{Method, Options};
+use crate::options::{Design, Method, Options};
 pub use crate::outcome::{Estimate, Status};
 use crate::paper::Paper;
 use crate::ranking::{Ranking, Scored};
@@ -62,9 +62,22 @@ pub fn score(group: &Group, options: &Options) -> Result<Vec<f64>> {
 /// Each row's chance of being positive, given its label too. It is NaN where there is no estimate.
 pub fn posterior(group: &Group, options: &Options) -> Result<Vec<f64>> {
     let draws = Draws::new(group, options.seed)?;
-    let (estimate, ranking) = by_forest(group, &draws, options);
-    let (Some(hidden), Some(ranking)) = (estimate.hidden_positives, ranking) else {
-        return Ok(vec![estimate.class_prior.unwrap_or(f64::NAN); group.n_rows()]);
+    let (hidden, ranking) = match group.known_prior()? {
+        Some(prior) => {
+            let [rows, labeled] = [draws.total.rows, draws.total.labeled].map(f64::from);
+            let hidden =
+                if options.design == Design::Single { prior * rows - labeled } else { prior * (rows - labeled) };
+            (Some(hidden.max(0.0)), Some(Ranking::new(group, &draws, options.max_rows(), options.seed)))
+        }
+        None if group.prior.is_some() => (None, None),
+        None => {
+            let (estimate, ranking) = by_forest(group, &draws, options);
+            (estimate.hidden_positives, ranking)
+        }
+    };
+    let (Some(hidden), Some(ranking)) = (hidden, ranking) else {
+        // Without a ranking there is an estimate only if every row is labelled.
+        return Ok(vec![if hidden.is_some() { 1.0 } else { f64::NAN }; group.n_rows()]);
     };
     let all = ranking.all();
     let chances = Calibration::new(&ranking.sample).chances(&all.scores, &unlabeled_weights(&draws, &all), hidden);

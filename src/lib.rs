@@ -9,6 +9,7 @@ pub mod error;
 pub mod estimate;
 mod float;
 pub mod forest;
+pub mod metrics;
 pub mod options;
 mod outcome;
 mod paper;

@@ -1,9 +1,18 @@
 """Estimate the true share of positives from positive-unlabelled data, for every group at once."""
 
+import importlib
+from typing import TYPE_CHECKING
+
+from polars_tice import _native, metrics
+from polars_tice._simulation import simulate_patients
 from polars_tice.expressions import class_prior, estimate, label_frequency, posterior, rules, score
 from polars_tice.options import Forest, Paper
 from polars_tice.tables.local import estimate_groups
 
+if TYPE_CHECKING:
+    from polars_tice import plot as plot
+
+__version__ = _native.__version__
 __all__ = [
     "Forest",
     "Paper",
@@ -11,7 +20,16 @@ __all__ = [
     "estimate",
     "estimate_groups",
     "label_frequency",
+    "metrics",
     "posterior",
     "rules",
     "score",
+    "simulate_patients",
 ]
+
+
+def __getattr__(name: str) -> object:
+    """Load the modules that need an extra on first use."""
+    if name in ("plot", "sklearn", "spark"):
+        return importlib.import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

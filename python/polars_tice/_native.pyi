@@ -1,5 +1,7 @@
 import polars as pl
 
+__version__: str
+
 class RowThinner:
     def __init__(self, n_rows: int) -> None: ...
     def count(self, keys: pl.Series) -> None: ...

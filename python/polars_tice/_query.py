@@ -10,17 +10,22 @@ import polars as pl
 from polars.plugins import register_plugin_function
 
 from polars_tice import _native
-from polars_tice.options import Options, Paper, Settings, refuse_unknown
+from polars_tice.options import Options, Paper, Settings, refuse_unknown, share
 
 Column: TypeAlias = str | pl.Expr
 Features: TypeAlias = Column | Iterable[Column]
+Prior: TypeAlias = float | Column
 
 
 class Query:
-    """A call's checked arguments. The plugin reads each column's role from its name, `role:name`."""
+    """A call's checked arguments. The plugin reads each column's role from its tag, `role:name`."""
 
     def __init__(
-        self, labeled: Column, features: Iterable[Features], options: Mapping[str, Any]
+        self,
+        labeled: Column,
+        features: Iterable[Features],
+        options: Mapping[str, Any],
+        prior: Prior | None = None,
     ) -> None:
         refuse_unknown(options, Options.__optional_keys__)
         self.settings = Settings(**options)
@@ -35,6 +40,7 @@ class Query:
             for role, column in others.items()
             if column is not None
         }
+        self._prior = [] if prior is None else [_prior(prior).name.prefix("prior:")]
         self.features = [as_expression("a feature", feature) for feature in flatten(features)]
         if not self.features and "score" not in self.roles:
             raise ValueError("give at least one feature, or score=")
@@ -43,7 +49,9 @@ class Query:
     @property
     def reserved(self) -> list[str]:
         """The columns that a selector must not bring in."""
-        return sorted({name for expr in self.roles.values() for name in _sources(expr)})
+        # A prior may be estimated from the features themselves.
+        priors = [expr for expr in self._prior if expr.meta.undo_aliases().meta.is_column()]
+        return sorted({name for expr in [*self.roles.values(), *priors] for name in _sources(expr)})
 
     def columns(self) -> list[pl.Expr]:
         """Every input, named for its role."""
@@ -51,7 +59,7 @@ class Query:
         for position, feature in enumerate(self.features):
             role = "selected" if feature.meta.has_multiple_outputs() else "feature"
             tagged.append(feature.name.prefix(f"{role}{position}:"))
-        return tagged
+        return tagged + self._prior
 
     def per_group(self, function: str, columns: Iterable[pl.Expr] | None = None) -> pl.Expr:
         """One value for each group, from the query's own columns or from those given."""
@@ -116,6 +124,12 @@ def flatten(columns: Iterable[object]) -> Iterator[object]:
 
 
 _NOT_LISTS = (str, bytes, pl.Expr, pl.Series, pl.DataFrame)
+
+
+def _prior(prior: Prior) -> pl.Expr:
+    if isinstance(prior, (str, pl.Expr)):
+        return as_expression("class_prior", prior)
+    return pl.lit(share("class_prior", prior), pl.Float64).alias("class_prior")
 
 
 def _sources(expr: pl.Expr) -> set[str]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from polars_tice._query import Column, Features, Query
+from polars_tice._query import Column, Features, Prior, Query
 from polars_tice.options import Options, ScoreOptions, refuse_unknown
 
 if TYPE_CHECKING:
@@ -40,6 +40,7 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
 
     Examples
     --------
+    >>> patients = tice.simulate_patients()
     >>> found = patients.group_by("site").agg(tice.estimate("diagnosed", "age", "marker"))
     >>> found.unnest("estimate").select("site", "class_prior", "status").sort("site")
     """
@@ -51,6 +52,7 @@ def class_prior(labeled: Column, *features: Features, **options: Unpack[Options]
 
     Examples
     --------
+    >>> patients = tice.simulate_patients()
     >>> patients.select(tice.class_prior("diagnosed", "age", "marker").round(2)).item()
     """
     return estimate(labeled, *features, **options).struct.field("class_prior")
@@ -61,6 +63,7 @@ def label_frequency(labeled: Column, *features: Features, **options: Unpack[Opti
 
     Examples
     --------
+    >>> patients = tice.simulate_patients()
     >>> patients.select(tice.label_frequency("diagnosed", "age", "marker").round(2)).item()
     """
     return estimate(labeled, *features, **options).struct.field("label_frequency")
@@ -74,6 +77,7 @@ def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> p
 
     Examples
     --------
+    >>> patients = tice.simulate_patients()
     >>> patients.select(tice.rules("diagnosed", "age", "marker")).item()[0]["rule"]
     """
     return Query(labeled, features, options).per_group("rules")
@@ -88,6 +92,7 @@ def score(labeled: Column, *features: Features, **options: Unpack[ScoreOptions])
     --------
     Learn one ranking from all sites, and read each site's prior from it.
 
+    >>> patients = tice.simulate_patients()
     >>> scored = patients.with_columns(tice.score("diagnosed", "age", "marker"))
     >>> prior = tice.class_prior("diagnosed", score="score").round(2)
     >>> scored.group_by("site").agg(prior).sort("site")["class_prior"].to_list()
@@ -96,16 +101,22 @@ def score(labeled: Column, *features: Features, **options: Unpack[ScoreOptions])
     return Query(labeled, features, options).per_row("score")
 
 
-def posterior(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+def posterior(
+    labeled: Column,
+    *features: Features,
+    class_prior: Prior | None = None,
+    **options: Unpack[Options],
+) -> pl.Expr:
     """Give each row its chance of being positive. The arguments are those of `estimate`.
 
     It is 1 on labelled rows, adds up to `hidden_positives` on the others, and is null where
-    `class_prior` is.
+    `class_prior` is. Give `class_prior=`, a number or a column, to use a prior that you know.
 
     Examples
     --------
+    >>> patients = tice.simulate_patients()
     >>> chance = tice.posterior("diagnosed", "age", "marker").over("site")
     >>> to_test = patients.with_columns(chance).filter(~pl.col("diagnosed"))
     >>> to_test.top_k(100, by="posterior")["ill"].mean()
     """
-    return Query(labeled, features, options).per_row("posterior")
+    return Query(labeled, features, options, class_prior).per_row("posterior")

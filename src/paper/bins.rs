@@ -91,7 +91,7 @@ impl Bins {
                 let (low, high) = spans[quarter];
                 let below = spans[..quarter].iter().rfind(occupied).map(|span| (span.1, low));
                 let above = spans[quarter + 1..].iter().find(occupied).map(|span| (high, span.0));
-                Test::between_gaps(below, above)
+                Test::between_gaps(group.features[column], below, above)
             }
         };
         Condition { column, test }

@@ -106,7 +106,13 @@ impl Leaf {
             }
             _ => Values::Numbers(in_common_units(self.numbers()?, &self.dtype)),
         };
-        Ok(Source { name: self.name.clone(), values, valid, show: show(&self.dtype) })
+        Ok(Source {
+            name: self.name.clone(),
+            values,
+            valid,
+            show: show(&self.dtype),
+            is_time: self.dtype.is_temporal(),
+        })
     }
 
     fn bits<'a>(&self, bitmap: &'a Bitmap, layout: Layout) -> Bits<'a> {

@@ -42,7 +42,7 @@ impl Request {
         }
         let count =
             |wanted: Role| widths.iter().filter(|(role, _)| *role == wanted).map(|(_, width)| width).sum::<usize>();
-        for role in [Role::Label, Role::Score, Role::Unit, Role::Fold] {
+        for role in [Role::Label, Role::Score, Role::Unit, Role::Fold, Role::Prior] {
             if count(role) > 1 || (role == Role::Label && count(role) == 0) {
                 return Err(Error::NotOneColumn { role: role.name(), count: count(role) }.into());
             }
@@ -91,6 +91,7 @@ impl Request {
                 score: only(Role::Score),
                 unit: only(Role::Unit),
                 family: only(Role::Family),
+                prior: only(Role::Prior),
                 fold: only(Role::Fold),
                 totals: total(Role::TotalRows)
                     .zip(total(Role::TotalLabeled))

@@ -12,7 +12,7 @@ use polars::prelude::*;
 use pyo3_polars::PolarsAllocator;
 use pyo3_polars::derive::polars_expr;
 
-use crate::estimate as core;
+use crate::{estimate as core, metrics};
 
 #[global_allocator]
 static ALLOCATOR: PolarsAllocator = PolarsAllocator::new();
@@ -21,6 +21,10 @@ static ALLOCATOR: PolarsAllocator = PolarsAllocator::new();
 mod _native {
     #[pymodule_export]
     use super::streaming::{RowThinner, sampling_rates};
+
+    #[pymodule_export]
+    #[expect(non_upper_case_globals, reason = "Python's name for it")]
+    const __version__: &str = env!("CARGO_PKG_VERSION");
 }
 
 /// The output's type is that of an empty result, so the two can't disagree.
@@ -59,6 +63,27 @@ fn score(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
 #[polars_expr(output_type_func_with_kwargs = per_row_type)]
 fn posterior(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
     output::per_row(&kwargs.each_group(&inputs[0], core::posterior)?)
+}
+
+const PREDICTION_METRICS: [&str; 4] = ["precision", "recall", "f1", "accuracy"];
+const SCORE_METRICS: [&str; 2] = ["roc_auc", "average_precision"];
+
+fn prediction_metrics_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
+    checked(inputs, &kwargs, output::metrics(PREDICTION_METRICS, &[]))
+}
+
+fn score_metrics_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
+    checked(inputs, &kwargs, output::metrics(SCORE_METRICS, &[]))
+}
+
+#[polars_expr(output_type_func_with_kwargs = prediction_metrics_type)]
+fn prediction_metrics(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
+    output::metrics(PREDICTION_METRICS, &kwargs.each_group(&inputs[0], metrics::of_predictions)?)
+}
+
+#[polars_expr(output_type_func_with_kwargs = score_metrics_type)]
+fn score_metrics(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
+    output::metrics(SCORE_METRICS, &kwargs.each_group(&inputs[0], metrics::of_scores)?)
 }
 
 fn row_key_type(inputs: &[Field]) -> PolarsResult<Field> {

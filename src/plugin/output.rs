@@ -37,6 +37,11 @@ pub fn rules(found: &[Vec<Rule>]) -> PolarsResult<Series> {
     lists(&items, found)
 }
 
+pub fn metrics<const N: usize>(names: [&str; N], found: &[[Option<f64>; N]]) -> PolarsResult<Series> {
+    let field = |index: usize| Series::new(names[index].into(), found.iter().map(|one| one[index]).collect::<Vec<_>>());
+    structs(&std::array::from_fn::<_, N, _>(field))
+}
+
 /// A NaN stands for null.
 pub fn per_row(found: &[Vec<f64>]) -> PolarsResult<Series> {
     let values = found.concat();

@@ -15,6 +15,7 @@ pub enum Role {
     Unit,
     Family,
     Fold,
+    Prior,
     TotalRows,
     TotalLabeled,
 }
@@ -29,6 +30,7 @@ impl Role {
             "unit" => Self::Unit,
             "family" => Self::Family,
             "fold" => Self::Fold,
+            "prior" => Self::Prior,
             "rows" => Self::TotalRows,
             "labels" => Self::TotalLabeled,
             _ => Self::Feature,
@@ -43,6 +45,7 @@ impl Role {
             Self::Score => "score",
             Self::Unit | Self::Family => "unit",
             Self::Fold => "fold",
+            Self::Prior => "class_prior",
             Self::TotalRows | Self::TotalLabeled => "total",
         }
     }

@@ -24,7 +24,8 @@ pub enum Test {
 
 impl Test {
     /// A range whose ends may lie anywhere in the gaps between two observed values.
-    pub fn between_gaps(below: Option<(f64, f64)>, above: Option<(f64, f64)>) -> Self {
+    pub fn between_gaps(column: Column, below: Option<(f64, f64)>, above: Option<(f64, f64)>) -> Self {
+        let roundest = |gap| roundest(gap, column.source.is_time);
         match (below, above) {
             (None, None) => Self::Present,
             _ => Self::Between { above: below.map(roundest), up_to: above.map(roundest) },
@@ -32,12 +33,17 @@ impl Test {
     }
 }
 
-/// The number with the fewest digits from `low` up to, but not including, `high`.
-pub fn roundest((low, high): (f64, f64)) -> f64 {
+/// The roundest number from `low` up to, but not including, `high`. Times are in microseconds.
+fn roundest((low, high): (f64, f64), is_time: bool) -> f64 {
+    let middle = low / 2.0 + high / 2.0;
+    let days_to_seconds = [86_400e6, 3600e6, 60e6, 1e6].map(|step| (middle / step).round() * step);
+    if let Some(time) = days_to_seconds.into_iter().find(|time| is_time && (low..high).contains(time)) {
+        return time;
+    }
     if low.fract() == 0.0 && high.fract() == 0.0 && high - low < 10.0 {
         return low;
     }
-    let rounded = (0..17).filter_map(|digits| format!("{:.digits$e}", low / 2.0 + high / 2.0).parse().ok());
+    let rounded = (0..17).filter_map(|digits| format!("{middle:.digits$e}").parse().ok());
     rounded.into_iter().find(|value| (low..high).contains(value)).unwrap_or(low)
 }
 

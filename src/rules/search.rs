@@ -150,7 +150,8 @@ fn levels(column: Column, examples: &Examples) -> Vec<Test> {
 fn rounded(group: &Group, examples: &Examples, condition: &Condition) -> Condition {
     let Test::Between { above, up_to } = condition.test else { return condition.clone() };
     let mut buffer = Vec::new();
-    let values = group.features[condition.column].gather(&examples.rows, &mut buffer);
+    let column = group.features[condition.column];
+    let values = column.gather(&examples.rows, &mut buffer);
     let gap = |limit: f64| {
         let (mut low, mut high): (Vec<f64>, Vec<f64>) =
             values.iter().filter(|value| !value.is_nan()).partition(|&&value| value <= limit);
@@ -160,5 +161,5 @@ fn rounded(group: &Group, examples: &Examples, condition: &Condition) -> Conditi
         };
         nth(&mut low, -1.0).zip(nth(&mut high, 1.0))
     };
-    Condition { column: condition.column, test: Test::between_gaps(above.and_then(gap), up_to.and_then(gap)) }
+    Condition { column: condition.column, test: Test::between_gaps(column, above.and_then(gap), up_to.and_then(gap)) }
 }

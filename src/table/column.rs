@@ -125,6 +125,8 @@ pub struct Source<'a> {
     pub valid: Option<Bits<'a>>,
     /// `None` for plain numbers.
     pub show: Option<Show<'a>>,
+    /// Whether the numbers are microseconds.
+    pub is_time: bool,
 }
 
 /// One group's rows of a column.

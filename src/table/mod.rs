@@ -11,6 +11,7 @@ pub mod thinning;
 use column::Column;
 
 use crate::bitmap::Count;
+use crate::error::{Error, Result};
 
 /// Above any real use, and small enough that a query past it is refused before it takes the machine's memory.
 pub const MAX_FEATURES: usize = 100_000;
@@ -54,6 +55,8 @@ pub struct Group<'a> {
     /// Ties together units that may be one, such as equal ids at two sites.
     pub family: Option<Column<'a>>,
     pub fold: Option<Column<'a>>,
+    /// The class prior, if the user knows it.
+    pub prior: Option<Column<'a>>,
     pub totals: Option<Totals>,
 }
 
@@ -78,6 +81,18 @@ impl<'a> Group<'a> {
     /// The features or, without any, the score. Copies of a row have equal features but may be scored differently.
     pub fn described_by(&self) -> &[Column<'a>] {
         if self.features.is_empty() { self.score.as_slice() } else { &self.features }
+    }
+
+    pub fn known_prior(&self) -> Result<Option<f64>> {
+        let Some(column) = self.prior.filter(|column| column.len > 0) else { return Ok(None) };
+        let mut buffer = Vec::new();
+        let refusal = |values: String| Err(Error::PriorValue { column: column.name().to_owned(), values });
+        match column.slice(0, 1).read(&mut buffer)[0] {
+            _ if !column.is_constant(&mut Vec::new()) => refusal("several".to_owned()),
+            prior if prior.is_nan() => Ok(None),
+            prior if (0.0..=1.0).contains(&prior) => Ok(Some(prior)),
+            prior => refusal(prior.to_string()),
+        }
     }
 
     /// The size of the job, for deciding whether to share it between cores.

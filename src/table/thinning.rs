@@ -10,9 +10,9 @@ use crate::random::{fraction, mix};
 const MOST_COUNTERS: usize = 1 << 24;
 
 pub struct Thinner {
-    counters: Vec<u32>,
+    counters: Vec<u16>,
     /// A counter below this may hold only distinct rows.
-    background: Option<u32>,
+    background: Option<u16>,
     copies_seen: HashMap<u64, u64>,
 }
 
@@ -37,11 +37,11 @@ impl Thinner {
             let mut probe = self.counters[..self.counters.len().min(4096)].to_vec();
             let middle = probe.len() / 2;
             let typical = f64::from(*probe.select_nth_unstable(middle).1);
-            (typical + 3.0 * typical.sqrt()) as u32
+            (typical + 3.0 * typical.sqrt()) as u16
         });
         let mask = self.counters.len() - 1;
-        let loads: Vec<u32> = keys.iter().map(|&key| self.counters[key as usize & mask]).collect();
-        let keep = |((&key, &rate), load): ((&u64, &f64), u32)| {
+        let loads: Vec<u16> = keys.iter().map(|&key| self.counters[key as usize & mask]).collect();
+        let keep = |((&key, &rate), load): ((&u64, &f64), u16)| {
             let chance = (rate * f64::from(load.saturating_sub(background).max(1))).min(1.0);
             if fraction(key) >= chance || chance <= rate {
                 return fraction(key) < chance;

@@ -36,7 +36,8 @@ def _gains_from_pooling(layout: Layout, rows: pl.DataFrame) -> bool:
 def _pooled_score(layout: Layout) -> pl.Expr:
     columns = [pl.col(layout.label), pl.col(layout.features)]
     if layout.unit is not None:
-        # One id in two groups may be two patients or one. They are scored apart but held out together.
+        # One id in two groups may be two patients or one, so they are scored apart
+        # but held out together.
         family = pl.col(layout.unit).alias(f"family:{own_name(layout.unit)}")
         columns += [layout.key(pl.col(layout.unit)).alias("unit:"), family]
     return layout.query.per_row("score", columns)

@@ -11,7 +11,7 @@ from polars_tice._query import Column, Features, Query, as_expression, flatten, 
 from polars_tice.options import Forest, flag
 
 # A batch is what is estimated at once. This many values take well under a second.
-BATCH_VALUES = 8_000_000
+BATCH_VALUES = 5_000_000
 # However wide the table, groups get this many rows to learn from together.
 FEWEST_BATCH_ROWS = 20_000
 
@@ -63,11 +63,8 @@ class Layout:
         # A given score is already a shared ranking, and Paper has none.
         can_pool = isinstance(method, Forest) and self.settings.score is None
         self.pools = flag("pool", pool) and can_pool
-
-    @property
-    def batch_rows(self) -> int:
         values = sum(_width(self.schema[name]) for name in self.inputs)
-        return max(BATCH_VALUES // max(values, 16), FEWEST_BATCH_ROWS)
+        self.batch_rows = max(BATCH_VALUES // max(values, 16), FEWEST_BATCH_ROWS)
 
     def key(self, *more: pl.Expr) -> pl.Expr:
         """A hash of a row's group, and of `more`."""
@@ -82,7 +79,9 @@ class Layout:
 
     def _hashable_keys(self) -> list[pl.Expr]:
         """The plugin's hash is the same in every Polars version, but it can't read every type."""
-        is_foreign = {key: self.schema[key].is_nested() or self.schema[key] == pl.Binary for key in self.keys}
+        is_foreign = {
+            key: self.schema[key].is_nested() or self.schema[key] == pl.Binary for key in self.keys
+        }
         return [pl.col(key).hash() if is_foreign[key] else pl.col(key) for key in self.keys]
 
     def _named(self, *roles: str) -> list[str]:

@@ -61,6 +61,7 @@ def estimate_groups(
 
     Examples
     --------
+    >>> patients = tice.simulate_patients()
     >>> found = tice.estimate_groups(patients, "diagnosed", ["age", "marker"], by="site")
     >>> found["class_prior"].round(2).to_list()
     """
@@ -104,8 +105,10 @@ def _batches(layout: Layout, table: pl.LazyFrame, bar: Progress) -> Iterator[pl.
     starts = counts[GROUP].filter(batch.is_first_distinct())
 
     sampler = Sampler(layout, table, counts, bar)
-    with closing(Spill()) as spill:
-        for rows in sampler.sample():
-            spill.add(rows.with_columns(starts.search_sorted(rows[GROUP], "right").alias(PART)))
+    with closing(Spill(n_batches)) as spill:
+        spill.add(
+            rows.with_columns(starts.search_sorted(rows[GROUP], "right").alias(PART))
+            for rows in sampler.sample()
+        )
         for rows in bar.track("estimating", spill.parts(), n_rows):
             yield sampler.with_totals(rows)

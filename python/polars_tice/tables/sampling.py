@@ -16,7 +16,7 @@ from polars_tice.tables.spill import PART, Spill
 GROUP, KEY, RATE, LABELED = "group:", "key:", "rate:", "labeled:"
 # The trees look at no more rows of a unit than this.
 ROWS_PER_UNIT = 32
-UNIT_ROWS_PER_PART = 2_000_000
+UNIT_ROWS_PER_PART = 1_000_000
 
 
 def stream(table: pl.LazyFrame, chunk_rows: int) -> Iterator[pl.DataFrame]:
@@ -56,7 +56,7 @@ class Sampler:
         self._table = table.with_columns(layout.key().alias(GROUP))
         self._progress = progress
         self._n_rows = int(counts["n_rows"].sum())
-        self._chunk_rows = layout.batch_rows // 4
+        self._chunk_rows = layout.batch_rows // 2
         self._oversized = counts.filter(pl.col("n_rows") > (layout.max_rows or self._n_rows))
 
     def sample(self) -> Iterator[pl.DataFrame]:
@@ -102,9 +102,8 @@ class Sampler:
         n_parts = int(self._oversized["n_rows"].sum()) // UNIT_ROWS_PER_PART + 1
         rows = self._table.filter(pl.col(GROUP).is_in(self._oversized[GROUP].implode()))
         rows = rows.select(GROUP, _key(pl.col(unit)), self._labeled.alias(LABELED))
-        with closing(Spill()) as spill:
-            for chunk in self._stream("units", rows):
-                spill.add(chunk.with_columns((pl.col(KEY) % n_parts).alias(PART)))
+        with closing(Spill(n_parts)) as spill:
+            spill.add(self._stream("units", rows.with_columns((pl.col(KEY) % n_parts).alias(PART))))
 
             def units() -> Iterator[pl.DataFrame]:
                 for part in spill.parts():

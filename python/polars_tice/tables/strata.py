@@ -48,7 +48,7 @@ def add_strata(layout: Layout, strata: pl.DataFrame) -> pl.DataFrame:
     ordered = strata.sort(layout.keys).lazy()
     summed = ordered.group_by(layout.by).agg(**sums) if layout.by else ordered.select(**sums)
     found = summed.select(*layout.by, *_fields(layout, is_single))
-    return found.cast(dict(layout.fields)).collect(engine="in-memory")
+    return found.cast(layout.fields).collect(engine="in-memory")
 
 
 def _fields(layout: Layout, is_single: bool) -> list[pl.Expr]:

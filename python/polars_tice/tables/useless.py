@@ -16,7 +16,8 @@ class UselessFeatures:
     """Keeps the features that have looked useless in every batch so far."""
 
     def __init__(self, layout: Layout) -> None:
-        self._suspects = dict.fromkeys(layout.features, "")
+        keys = set(map(own_name, layout.keys))
+        self._suspects = {name: "" for name in layout.features if own_name(name) not in keys}
 
     def see(self, rows: pl.DataFrame) -> None:
         # A glance clears nearly every column.
@@ -38,4 +39,6 @@ def _fault(column: pl.Series) -> str:
     if distinct == 1:
         return CONSTANT
     is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    return ALL_DIFFERENT if is_text and distinct > max(0.95 * column.count(), FEWEST_ROWS / 2) else ""
+    return (
+        ALL_DIFFERENT if is_text and distinct > max(0.95 * column.count(), FEWEST_ROWS / 2) else ""
+    )

@@ -1,0 +1,89 @@
+"""A model's quality against the true classes, from positive-unlabelled data and the class prior.
+
+Each function is an aggregation with a result from 0 to 1. It is null if the group has no labels,
+if the prior is null, or if the metric is undefined. Rows with a null or NaN output are left out.
+
+Parameters
+----------
+labeled
+    True or 1 for a known positive.
+predicted
+    True or 1 where the model says positive.
+score
+    Higher where the model is surer of a positive. Ties are handled as scikit-learn does.
+class_prior
+    A number, or an expression with one value for each group, such as `tice.class_prior(...)`.
+design
+    With "case_control", the prior and the metrics describe the unlabelled rows.
+
+Examples
+--------
+>>> patients = tice.simulate_patients()
+>>> auc = tice.metrics.roc_auc("diagnosed", "marker", class_prior=0.3)
+>>> patients.select(auc.round(2)).item()
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from polars_tice._query import Column, Prior, Query, as_expression
+from polars_tice.options import Design, Settings
+
+if TYPE_CHECKING:
+    import polars as pl
+
+__all__ = ["accuracy", "average_precision", "f1", "precision", "recall", "roc_auc"]
+_SINGLE = Settings.design
+
+
+def precision(
+    labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
+) -> pl.Expr:
+    """The share of the rows called positive that are positive."""
+    return _metric("precision", labeled, "predicted", predicted, class_prior, design)
+
+
+def recall(
+    labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
+) -> pl.Expr:
+    """The share of the positives that are called positive."""
+    return _metric("recall", labeled, "predicted", predicted, class_prior, design)
+
+
+def f1(
+    labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
+) -> pl.Expr:
+    """The harmonic mean of precision and recall."""
+    return _metric("f1", labeled, "predicted", predicted, class_prior, design)
+
+
+def accuracy(
+    labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
+) -> pl.Expr:
+    """The share of rows that are called rightly."""
+    return _metric("accuracy", labeled, "predicted", predicted, class_prior, design)
+
+
+def roc_auc(
+    labeled: Column, score: Column, *, class_prior: Prior, design: Design = _SINGLE
+) -> pl.Expr:
+    """The chance that a positive scores above a negative."""
+    return _metric("roc_auc", labeled, "score", score, class_prior, design)
+
+
+def average_precision(
+    labeled: Column, score: Column, *, class_prior: Prior, design: Design = _SINGLE
+) -> pl.Expr:
+    """The mean, over the positives, of the precision at their own score."""
+    return _metric("average_precision", labeled, "score", score, class_prior, design)
+
+
+def _metric(
+    name: str, labeled: Column, kind: str, output: Column, prior: Prior | None, design: Design
+) -> pl.Expr:
+    if prior is None:
+        raise TypeError("class_prior must be a number or an expression, not None")
+    query = Query(labeled, [], {"score": as_expression(kind, output), "design": design}, prior)
+    function = "score_metrics" if kind == "score" else "prediction_metrics"
+    return query.per_group(function).struct.field(name)
