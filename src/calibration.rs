@@ -1,4 +1,4 @@
-//! From scores to each unlabelled row's chance of being positive.
+//! From scores to chances: of a label, and of being positive without one.
 
 use crate::float::ordered;
 use crate::ranking::Scored;
@@ -21,14 +21,26 @@ impl Calibration {
     pub fn new(sample: &Scored) -> Self {
         let mut sorted: Vec<(f64, bool)> = sample.scores.iter().copied().zip(sample.labeled.iter().copied()).collect();
         sorted.sort_unstable_by_key(|pair| ordered(pair.0));
-        let (mut steps, mut first) = (Vec::<Step>::new(), 0);
+        let n_labeled = sample.labeled.iter().filter(|&&labeled| labeled).count();
+        // Smaller steps would follow single labels.
+        let (enough_labels, enough_rows) = ((n_labeled / 100).max(5), sorted.len() / 20);
+        let mut steps = Vec::<Step>::new();
+        let mut step = Step { first: 0, rows: 0, labeled: 0 };
         for tie in sorted.chunk_by(|a, b| a.0 == b.0) {
-            let mut step = Step { first, rows: tie.len(), labeled: tie.iter().filter(|pair| pair.1).count() };
-            first += tie.len();
-            while let Some(last) = steps.pop_if(|last| last.labeled * step.rows >= step.labeled * last.rows) {
-                step = Step { first: last.first, rows: last.rows + step.rows, labeled: last.labeled + step.labeled };
+            step.rows += tie.len();
+            step.labeled += tie.iter().filter(|pair| pair.1).count();
+            let end = step.first + step.rows;
+            let is_last = end == sorted.len();
+            if step.labeled >= enough_labels || step.rows >= enough_rows || is_last {
+                let is_scrap = |step: &Step| is_last && step.labeled < enough_labels;
+                while let Some(last) =
+                    steps.pop_if(|last| last.labeled * step.rows >= step.labeled * last.rows || is_scrap(&step))
+                {
+                    step =
+                        Step { first: last.first, rows: last.rows + step.rows, labeled: last.labeled + step.labeled };
+                }
+                steps.push(std::mem::replace(&mut step, Step { first: end, rows: 0, labeled: 0 }));
             }
-            steps.push(step);
         }
 
         let odds = |step: &Step| step.labeled as f64 / (step.rows - step.labeled).max(1) as f64;
@@ -52,14 +64,16 @@ impl Calibration {
         self.odds[next - 1] + within * (self.odds[next] - self.odds[next - 1])
     }
 
+    pub fn odds(&self, scores: &[f64]) -> Vec<f64> {
+        let piece = |scores: &[f64]| scores.iter().map(|&score| self.odds_at(score)).collect::<Vec<_>>();
+        crate::parallel::map(scores.len(), scores.chunks(1 << 14), piece).concat()
+    }
+
     /// A chance for each score, such that the chances times `weights` add up to `hidden`.
     ///
     /// An unlabelled row's chance is in proportion to its odds of a label, until it nears 1.
     pub fn chances(&self, scores: &[f64], weights: &[f64], hidden: f64) -> Vec<f64> {
-        let pieces = crate::parallel::map(scores.len(), scores.chunks(1 << 14), |scores| {
-            scores.iter().map(|&score| self.odds_at(score)).collect::<Vec<_>>()
-        });
-        let mut values = pieces.concat();
+        let mut values = self.odds(scores);
         // The scale is only a first fit, so some thousands of draws are enough to find it.
         let stride = values.len().div_ceil(8192);
         let few = || values.iter().zip(weights).step_by(stride);

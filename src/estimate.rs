@@ -2,9 +2,9 @@
 
 use crate::bitmap::Count;
 use crate::calibration::Calibration;
-use crate::ceiling::curve::Curve;
 use crate::ceiling::leak::is_leaking;
 use crate::ceiling::{Posterior, Sampling, has_signal, levels_off};
+use crate::curve::Curve;
 use crate::error::Result;
 use crate::options::{Design, Method, Options};
 pub use crate::outcome::{Estimate, Status};
@@ -47,13 +47,10 @@ pub fn score(group: &Group, options: &Options) -> Result<Vec<f64>> {
     let ranking = Ranking::new(group, &draws, options.max_rows(), options.seed);
     let sample: Count = ranking.sample.labeled.iter().copied().collect();
     let sampling = Sampling::new(sample, draws.independent.into());
-    let scale = f64::from(sample.labeled) / ranking.sample.scores.iter().sum::<f64>().max(f64::MIN_POSITIVE);
-    // The last hundredth is approached and never reached, so that high scores stay in order.
-    let bounded = |rate: f64| if rate > 0.99 { 1.0 - 1e-4 / (rate - 0.98) } else { rate };
     let mut scores = vec![0.0; group.n_rows()];
     let all = ranking.all();
-    for (draw, lift) in all.draws.iter().zip(all.scores) {
-        let score = sampling.to_population(bounded(lift * scale));
+    for (draw, odds) in all.draws.iter().zip(Calibration::new(&ranking.sample).odds(&all.scores)) {
+        let score = sampling.to_population(odds / (1.0 + odds));
         draws.rows(draw).iter().for_each(|entry| scores[entry.row as usize] = score);
     }
     Ok(scores)

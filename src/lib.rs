@@ -5,6 +5,7 @@
 pub mod bitmap;
 mod calibration;
 mod ceiling;
+mod curve;
 pub mod error;
 pub mod estimate;
 mod float;

@@ -1,6 +1,6 @@
 //! From a group's columns to a score for each independent draw: the forest's, the user's, or a blend of both.
 
-use crate::ceiling::curve::Curve;
+use crate::curve::Curve;
 use crate::float::ordered;
 use crate::forest::{Examples, Forest};
 use crate::table::Group;
@@ -33,7 +33,7 @@ impl<'a> Ranking<'a> {
             (examples(draws, &chosen), chosen.iter().map(|draw| draw.labeled).collect::<Vec<_>>());
         let (forest, lifts) =
             (!group.features.is_empty()).then(|| Forest::grow(&group.features, &examples, seed)).unzip();
-        let own = lifts.map(|lifts| means(draws, &chosen, lifts.into_iter().map(f64::from)));
+        let own = lifts.map(|lifts| means(draws, &chosen, lifts.into_iter()));
         let given = group.score.map(|column| given_scores(column, draws, &chosen, &examples));
         let (blend, scores) = match (own, given) {
             (Some(own), Some(given)) => Blend::learn([&own, &given], &labeled),
@@ -56,10 +56,7 @@ impl<'a> Ranking<'a> {
         let mut all = Vec::with_capacity(self.draws.independent.rows as usize);
         self.draws.for_each(|draw| all.push(draw));
         let examples = examples(self.draws, &all);
-        let own = self
-            .forest
-            .as_ref()
-            .map(|forest| means(self.draws, &all, forest.lifts(&examples).into_iter().map(f64::from)));
+        let own = self.forest.as_ref().map(|forest| means(self.draws, &all, forest.lifts(&examples).into_iter()));
         let given = self.given.map(|column| given_scores(column, self.draws, &all, &examples));
         let scores = match (own, given, &self.blend) {
             (Some(own), Some(given), Some(blend)) => {

@@ -64,7 +64,7 @@ def test_the_better_of_score_and_features_wins():
 
 
 def test_a_pooled_score_helps_small_groups():
-    frame = table(12_000, sites=100, gap=1.5, width=30).with_columns(tice.score("s", X))
+    frame = table(12_000, sites=100, gap=1.5, width=100).with_columns(tice.score("s", X))
 
     def error(found):
         return (found["class_prior"].fill_null(0.575) - found["truth"]).abs().mean()

@@ -62,10 +62,17 @@ def test_every_input_gives_the_expressions_result(convert):
 )
 @pytest.mark.parametrize("design", ["single", "case_control"])
 def test_nearly_as_good_as_training_on_the_true_classes(learner, design):
-    supervised = clone(learner).fit(FEATURES, TRAIN["y"])
-    model = PUClassifier(learner, design=design).fit(FEATURES, TRAIN["s"])
-    scores = [f1_score(TEST["y"], fitted.predict(TEST.select(X))) for fitted in (model, supervised)]
-    assert scores[0] > scores[1] - 0.03
+    losses = []
+    for seed in range(5):
+        train, test = (table(4000, c=0.3, gap=2, seed=seed + shift) for shift in (0, 100))
+        test = test if design == "single" else test.filter(~pl.col("s"))
+        supervised = clone(learner).fit(train.select(X), train["y"])
+        model = PUClassifier(learner, design=design).fit(train.select(X), train["s"])
+        best, found = (
+            f1_score(test["y"], one.predict(test.select(X))) for one in (supervised, model)
+        )
+        losses.append(best - found)
+    assert np.mean(losses) < 0.03
     chances = model.predict_proba(TEST.select(X))
     assert ((chances >= 0) & (chances <= 1)).all()
 

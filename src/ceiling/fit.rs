@@ -1,9 +1,9 @@
 //! The posterior of the label frequency c, summed over every curve that falls from it.
 
 use super::Sampling;
-use super::curve::{Curve, Stretch};
 use super::prior::{BLOCK_ENDS, BLOCKS, ODDS, RUNGS, WALKS};
 use crate::bitmap::wilson;
+use crate::curve::{Curve, Stretch};
 use crate::float::{ln_1p, rough_exp};
 use crate::simd::vectorized;
 
@@ -13,6 +13,8 @@ type Cells = [f32; CELLS];
 
 /// Each label also moves its neighbours' scores, so the labels say less than independent ones would.
 const INFORMATION_PER_LABEL: f64 = 0.7;
+/// The prior of c is this power of it: between uniform in c and uniform in its logarithm.
+const PRIOR_POWER: f64 = -0.75;
 /// How closely a rung can be asked to match a block's fall from the top rate.
 const RUNG_SLACK: f64 = 0.2;
 
@@ -67,7 +69,7 @@ impl Posterior {
         let likelihoods = vectorized!(_ => likelihoods(blocks, sampling, &centres));
         let mut cumulative = [0.0; CELLS + 1];
         for cell in 0..CELLS {
-            let prior = (edges[cell + 1] - edges[cell]).max(1e-18) / centres[cell].sqrt();
+            let prior = (edges[cell + 1] - edges[cell]).max(1e-18) * libm::pow(centres[cell], PRIOR_POWER);
             cumulative[cell + 1] = cumulative[cell] + prior * likelihoods[cell];
         }
         Self { edges, cumulative: cumulative.map(|below| below / cumulative[CELLS]) }

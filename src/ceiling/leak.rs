@@ -1,8 +1,8 @@
 //! Recognises a subset that is all but fully labelled, which no estimate of c should rest on.
 
-use super::curve::{Curve, Stretch};
 use super::{Posterior, Sampling};
 use crate::bitmap::wilson;
+use crate::curve::{Curve, Stretch};
 use crate::options::Design;
 
 const ALL_BUT_FULL: f64 = 0.97;

@@ -1,11 +1,10 @@
 //! Reads the label frequency c from a ranking: the level that the label rate starts from, and how far to trust it.
 
-pub mod curve;
 mod fit;
 pub mod leak;
 mod prior;
 
-use curve::Curve;
+use crate::curve::Curve;
 pub use fit::Posterior;
 
 use crate::bitmap::Count;
@@ -33,7 +32,7 @@ impl Sampling {
 /// Whether labelled rows rank above the rest by more than they do in 98 of 100 groups of pure noise.
 pub fn has_signal(curve: &Curve) -> bool {
     // Held-out scores vary more by chance than independent ones would, most of all with few labels.
-    curve.signal >= 2.35 + 3.0 / f64::from(curve.count.labeled)
+    curve.signal >= 2.5 + 2.0 / f64::from(curve.count.labeled)
 }
 
 /// Whether the ranking looks as if its top were purely positive. `is_coarse` says that few rows differ at all.
@@ -43,7 +42,7 @@ pub fn levels_off(curve: &Curve, sampling: Sampling, c: f64, is_coarse: bool) ->
     let bottom = curve.bottom((negatives * 0.4).max(1.0));
     let likely_rate = ((bottom.labeled - bottom.labeled.sqrt() / 2.0) / bottom.rows).clamp(0.0, 1.0);
     let has_clean_negatives = sampling.to_population(likely_rate) <= c / if is_coarse { 50.0 } else { 12.0 };
+    let climb = |share: f64| c / sampling.to_population(curve.shares(0.0, share).rate());
     // Overlap also makes c come out low, so a low c is allowed less of a climb.
-    let most_climb = (1.1 + 0.35 * c).min(1.25);
-    has_clean_negatives && c <= most_climb * sampling.to_population(curve.shares(0.0, 0.5).rate())
+    has_clean_negatives && climb(0.5) <= (1.1 + 0.35 * c).min(1.25) && climb(0.75) <= 1.25 + c
 }

@@ -8,10 +8,11 @@ mod round;
 pub mod split;
 mod summary;
 mod tree;
+mod votes;
 
 use coding::{Coded, Coding};
 use round::{Halves, Lesson, Round, Table};
-use tree::VOTE_UNIT;
+use votes::{Tally, Votes};
 
 use crate::parallel;
 use crate::table::column::Column;
@@ -38,6 +39,7 @@ pub struct Forest<'a> {
     features: &'a [Column<'a>],
     codings: Vec<Coding>,
     rounds: Vec<Round>,
+    tally: Tally,
     /// The most labelled examples that one threshold on one feature parts from all unlabelled ones.
     pub given_away: usize,
 }
@@ -53,7 +55,7 @@ fn n_rounds(n_rows: usize) -> usize {
 
 impl<'a> Forest<'a> {
     /// Grows on `examples`, which must be in a random order, and returns their held-out lifts too.
-    pub fn grow(features: &'a [Column<'a>], examples: &Examples, seed: u64) -> (Self, Vec<f32>) {
+    pub fn grow(features: &'a [Column<'a>], examples: &Examples, seed: u64) -> (Self, Vec<f64>) {
         let n_rows = examples.rows.len();
         let learn = |&column| Coding::learn(column, &examples.rows);
         let (codings, coded): (Vec<_>, Vec<_>) =
@@ -64,7 +66,7 @@ impl<'a> Forest<'a> {
 
         let n_rounds = n_rounds(n_rows);
         let shares = parallel::map_shares(n_rows * (features.len() + 16), n_rounds, |share| {
-            let (mut halves, mut votes) = (Halves::default(), vec![0; n_rows]);
+            let (mut halves, mut votes) = (Halves::default(), Votes::new(n_rows));
             let play = |index| {
                 halves.cut(&table, &lesson.rows, index);
                 let round = halves.learn(&table, &lesson, seed);
@@ -73,18 +75,18 @@ impl<'a> Forest<'a> {
             };
             (share.map(play).collect::<Vec<_>>(), votes)
         });
-        let (mut rounds, mut votes) = (Vec::with_capacity(n_rounds), vec![0; n_rows]);
+        let (mut rounds, mut votes) = (Vec::with_capacity(n_rounds), Votes::new(n_rows));
         for (some_rounds, some_votes) in shares {
             rounds.extend(some_rounds);
-            votes.iter_mut().zip(some_votes).for_each(|(sum, vote)| *sum += vote);
+            votes.add(&some_votes);
         }
-        let forest = Self { features, codings, rounds, given_away: lesson.given_away };
-        let lifts = forest.to_lifts(&votes);
-        (forest, lifts)
+        let tally = Tally::learn(&votes, &examples.labeled, n_rounds);
+        let lifts = tally.lifts(&votes);
+        (Self { features, codings, rounds, tally, given_away: lesson.given_away }, lifts)
     }
 
     /// Each row's label rate as a multiple of the overall one, from the trees of the halves that it is not in.
-    pub fn lifts(&self, examples: &Examples) -> Vec<f32> {
+    pub fn lifts(&self, examples: &Examples) -> Vec<f64> {
         let piece = ((1 << 18) / self.features.len().max(32)).max(256);
         let pieces = examples.rows.chunks(piece).zip(examples.halves.chunks(piece));
         let lifts = parallel::map(examples.rows.len() * self.features.len(), pieces, |(rows, halves)| {
@@ -92,18 +94,13 @@ impl<'a> Forest<'a> {
             let coded: Vec<Coded> = self.codings.iter().zip(self.features).map(code).collect();
             let table = Table::new(&coded, halves);
             let all: Vec<u32> = (0..table.n_rows() as u32).collect();
-            let (mut halves, mut votes) = (Halves::default(), vec![0; all.len()]);
+            let (mut halves, mut votes) = (Halves::default(), Votes::new(all.len()));
             for (index, round) in self.rounds.iter().enumerate() {
                 halves.cut(&table, &all, index);
                 halves.vote(&table, round, &mut votes);
             }
-            self.to_lifts(&votes)
+            self.tally.lifts(&votes)
         });
         lifts.concat()
-    }
-
-    fn to_lifts(&self, votes: &[u32]) -> Vec<f32> {
-        let unit = VOTE_UNIT * self.rounds.len() as f32;
-        votes.iter().map(|&sum| (sum as f32 / unit) * (sum as f32 / unit)).collect()
     }
 }

@@ -28,7 +28,7 @@ fn lane_sums<S: Simd>(simd: S, rows: &[Block], width: usize, sums: &mut Vec<u32>
 #[derive(Default)]
 pub struct Projection {
     weights: Vec<i16>,
-    low: i32,
+    mean: i32,
     scale: f32,
 }
 
@@ -36,7 +36,8 @@ pub struct Projection {
 pub struct Scratch {
     sums: [Vec<u32>; 2],
     weights: Vec<f32>,
-    scores: Vec<i32>,
+    /// After `fill`, each row's code is in its lowest byte.
+    pub scores: Vec<i32>,
 }
 
 impl Projection {
@@ -69,11 +70,13 @@ impl Projection {
         let unit = (8e6 / precisions.len() as f32).min(30_000.0) / largest.max(1e-30);
         let weights = scratch.weights.iter().map(|weight| (weight * unit) as i16).collect();
 
-        let mut projection = Self { weights, low: 0, scale: 0.0 };
+        let mut projection = Self { weights, mean: 0, scale: 0.0 };
         projection.score(simd, matrix, &mut scratch.scores);
-        let (low, high) =
-            scratch.scores.iter().fold((i32::MAX, i32::MIN), |(low, high), &score| (low.min(score), high.max(score)));
-        (projection.low, projection.scale) = (low, f32::from(TOP_CODE) / high.saturating_sub(low).max(1) as f32);
+        let n_rows = scratch.scores.len().max(1) as i64;
+        let mean = scratch.scores.iter().map(|&score| i64::from(score)).sum::<i64>() / n_rows;
+        let distance: i64 = scratch.scores.iter().map(|&score| (i64::from(score) - mean).abs()).sum();
+        // The codes span five mean distances to either side.
+        (projection.mean, projection.scale) = (mean as i32, 13.0 * n_rows as f32 / distance.max(1) as f32);
         projection.write(matrix, &mut scratch.scores);
         projection
     }
@@ -102,7 +105,7 @@ impl Projection {
     fn write(&self, matrix: &mut Matrix, scores: &mut [i32]) {
         for score in scores.iter_mut() {
             // Adding 2^23 leaves a float's whole part in its lowest bits, which vectorises where a cast would not.
-            let code = (score.wrapping_sub(self.low) as f32 * self.scale).clamp(0.0, TOP_CODE.into());
+            let code = (score.wrapping_sub(self.mean) as f32 * self.scale + 64.0).clamp(0.0, TOP_CODE.into());
             *score = (code + 8_388_608.0).to_bits() as i32;
         }
         matrix.set_lane(PROJECTION_LANE, scores.iter().map(|&code| code as u8));

@@ -6,6 +6,7 @@ use super::projection::{self, PROJECTION_LANE, Projection};
 use super::rates::Rates;
 use super::summary::LaneSummary;
 use super::tree::{self, Tree};
+use super::votes::Votes;
 use crate::random::{Random, mix};
 use crate::simd::vectorized;
 
@@ -148,16 +149,18 @@ impl Halves {
         }))
     }
 
-    /// Adds to each row's `votes` that of the tree from the other half.
-    pub fn vote(&mut self, table: &Table, round: &Round, votes: &mut [u32]) {
+    /// Adds to each row's `votes` those of the other half.
+    pub fn vote(&mut self, table: &Table, round: &Round, votes: &mut Votes) {
         for (voter, (rows, matrix)) in round.0.iter().rev().zip(self.rows.iter().zip(&mut self.matrices)) {
             for (index, (levels, rates)) in table.levels.iter().zip(&voter.rates).enumerate() {
                 matrix.set_lane(FIRST_RATE_LANE + index, rows.iter().map(|&row| rates.code(levels[row as usize])));
             }
             if let Some(projection) = &voter.projection {
                 vectorized!(simd => projection.fill(simd, matrix, &mut self.projections));
+                let codes = rows.iter().zip(&self.projections.scores);
+                codes.for_each(|(&row, &code)| votes.linear[row as usize] += u32::from(code as u8));
             }
-            voter.tree.vote(matrix, rows, votes);
+            voter.tree.vote(matrix, rows, &mut votes.trees);
         }
     }
 }
