@@ -6,8 +6,8 @@ use crate::table::Totals;
 
 const FEWEST_LABELS: u64 = 5;
 /// Overlap too slight to see can only make the estimate too high, so the fit's limits are stretched down.
-const REACH_DOWN: f64 = 1.15;
-const REACH_UP: f64 = 0.82;
+const REACH_DOWN: f64 = 1.1;
+const REACH_UP: f64 = 0.8;
 /// The standard error that no number of rows removes, as a share of the estimate: the curve's top is extrapolated.
 const MODEL_ERROR: f64 = 0.007;
 
