@@ -13,6 +13,7 @@ const TILE: usize = 8;
 
 /// 64 rows of a subset. A subset lists only the words in which it has rows, so small ones are cheap.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[repr(C, packed(4))]
 pub struct Word {
     pub index: u32,
     pub rows: u64,
@@ -28,31 +29,42 @@ impl Word {
     }
 }
 
-/// Bitmaps over the same rows, interleaved in tiles of eight so that one vector holds a word of each.
+/// Bitmaps over the same rows.
 pub struct BitMatrix {
-    tiles: Vec<[u64; TILE]>,
+    runs: Vec<Vec<u64>>,
+    /// Each bitmap's run, and where in it the bitmap starts.
+    places: Vec<(usize, usize)>,
+    /// The bitmaps again, interleaved in tiles of eight so that one vector holds a word of each.
+    tiles: Vec<Vec<[u64; TILE]>>,
     labels: Vec<u64>,
-    len: usize,
 }
 
 impl BitMatrix {
-    pub fn new(bitmaps: &[&[u64]], labels: Vec<u64>) -> Self {
-        let words = labels.len();
-        let mut tiles = bytemuck::zeroed_vec::<[u64; TILE]>(bitmaps.len().div_ceil(TILE) * words);
-        parallel::map(tiles.len() * TILE, tiles.chunks_mut(words.max(1)).zip(bitmaps.chunks(TILE)), |(tile, eight)| {
-            for (index, words) in tile.iter_mut().enumerate() {
-                words.iter_mut().zip(eight).for_each(|(word, bitmap)| *word = bitmap[index]);
-            }
+    /// Each run holds any number of bitmaps end to end, each as long as `labels`.
+    pub fn new(runs: Vec<Vec<u64>>, labels: Vec<u64>) -> Self {
+        let words = labels.len().max(1);
+        let mut places = Vec::with_capacity(runs.iter().map(Vec::len).sum::<usize>() / words);
+        for (index, run) in runs.iter().enumerate() {
+            places.extend((0..run.len()).step_by(words).map(|start| (index, start)));
+        }
+        let tiles = parallel::map(places.len() * words, places.chunks(TILE), |eight| {
+            // A last tile that is not full repeats a bitmap, whose counts nobody reads.
+            let bitmaps: [&[u64]; TILE] = std::array::from_fn(|lane| {
+                let (run, start) = eight[lane.min(eight.len() - 1)];
+                &runs[run][start..][..words]
+            });
+            (0..words).map(|index| std::array::from_fn(|lane| bitmaps[lane][index])).collect()
         });
-        Self { tiles, labels, len: bitmaps.len() }
+        Self { runs, places, tiles, labels }
     }
 
     pub fn all(&self) -> Range<usize> {
-        0..self.len
+        0..self.places.len()
     }
 
-    fn tile(&self, index: usize) -> &[[u64; TILE]] {
-        &self.tiles[index * self.labels.len()..][..self.labels.len()]
+    fn bitmap(&self, index: usize) -> &[u64] {
+        let (run, start) = self.places[index];
+        &self.runs[run][start..][..self.labels.len()]
     }
 
     pub fn total(&self, subset: &[Word]) -> Count {
@@ -69,34 +81,53 @@ impl BitMatrix {
         out.clear();
         out.resize(tiles.len() * TILE, Count::default());
         vectorized!(simd => for (tile, counts) in tiles.zip(out.as_chunks_mut().0) {
-            *counts = count_tile(simd, self.tile(tile), &self.labels, subset);
+            *counts = count_tile(simd, &self.tiles[tile], &self.labels, subset);
         });
         out.drain(..bitmaps.start % TILE);
         out.truncate(bitmaps.len());
     }
 
+    /// As `count`, for a few bitmaps that share out all rows between them. `total` is the subset's own count.
+    ///
+    /// Their tiles would be mostly other bitmaps, and far more to fetch.
+    pub fn count_parts(&self, subset: &[Word], total: Count, bitmaps: Range<usize>, out: &mut Vec<Count>) {
+        out.clear();
+        let mut rest = total;
+        for index in bitmaps.start..bitmaps.end - 1 {
+            let (bitmap, labels) = (self.bitmap(index), self.labels.as_slice());
+            let count = vectorized!(_ => {
+                let mut count = Count::default();
+                for word in subset {
+                    let inside = word.rows & bitmap[word.index as usize];
+                    count.rows += inside.count_ones();
+                    count.labeled += (inside & labels[word.index as usize]).count_ones();
+                }
+                count
+            });
+            rest = Count { rows: rest.rows - count.rows, labeled: rest.labeled - count.labeled };
+            out.push(count);
+        }
+        out.push(rest);
+    }
+
     /// The part of `subset` that is in `bitmap`.
-    pub fn narrow(&self, subset: &[Word], bitmap: usize) -> Vec<Word> {
-        let tile = self.tile(bitmap / TILE);
-        let mut kept = vec![Word::default(); subset.len()];
-        let mut len = 0;
+    pub fn narrow<'a>(&self, subset: &[Word], bitmap: usize, buffer: &'a mut Vec<Word>) -> &'a [Word] {
+        let bitmap = self.bitmap(bitmap);
+        buffer.resize(buffer.len().max(subset.len()), Word::default());
+        let (kept, mut len) = (buffer.as_mut_slice(), 0);
         for word in subset {
-            let rows = word.rows & tile[word.index as usize][bitmap % TILE];
+            let rows = word.rows & bitmap[word.index as usize];
             kept[len] = Word { index: word.index, rows };
             len += usize::from(rows != 0);
         }
-        kept.truncate(len);
-        if subset.len() > 64 {
-            kept.shrink_to_fit();
-        }
-        kept
+        &kept[..len]
     }
 
     /// The first row of `subset` that is in `bitmap`.
     pub fn first_row(&self, subset: &[Word], bitmap: usize) -> Option<u32> {
-        let tile = self.tile(bitmap / TILE);
+        let bitmap = self.bitmap(bitmap);
         subset.iter().find_map(|word| {
-            let rows = word.rows & tile[word.index as usize][bitmap % TILE];
+            let rows = word.rows & bitmap[word.index as usize];
             (rows != 0).then(|| word.index * 64 + rows.trailing_zeros())
         })
     }
@@ -127,10 +158,10 @@ mod tests {
         for (width, words) in [(1, 1), (8, 3), (13, 40), (30, 9)] {
             let mut bitmap = || (0..words).map(|_| random.bits() & random.bits()).collect::<Vec<u64>>();
             let (bitmaps, labels): (Vec<_>, _) = ((0..width).map(|_| bitmap()).collect(), bitmap());
-            let matrix = BitMatrix::new(&bitmaps.iter().map(Vec::as_slice).collect::<Vec<_>>(), labels.clone());
+            let matrix = BitMatrix::new(bitmaps.clone(), labels.clone());
             let has = |bitmap: &[u64], row: usize| bitmap[row / 64] >> (row % 64) & 1 == 1;
             let range = 5..words * 64 - 3;
-            let subset = matrix.narrow(&Word::span(range.clone()).collect::<Vec<_>>(), 0);
+            let subset = matrix.narrow(&Word::span(range.clone()).collect::<Vec<_>>(), 0, &mut Vec::new()).to_vec();
             let rows: Vec<usize> = range.filter(|&row| has(&bitmaps[0], row)).collect();
             let naive = |bitmap: &Vec<u64>| -> Count {
                 rows.iter().filter(|&&row| has(bitmap, row)).map(|&row| has(&labels, row)).collect()
@@ -139,6 +170,11 @@ mod tests {
                 let mut counts = Vec::new();
                 matrix.count(&subset, width / 3..width, &mut counts);
                 assert_eq!(counts, bitmaps[width / 3..].iter().map(naive).collect::<Vec<_>>(), "{level}");
+                let parts =
+                    BitMatrix::new(vec![labels.clone(), labels.iter().map(|word| !word).collect()], labels.clone());
+                parts.count_parts(&subset, matrix.total(&subset), 0..2, &mut counts);
+                let labeled = naive(&labels);
+                assert_eq!(counts, [labeled, Count { rows: rows.len() as u32 - labeled.rows, labeled: 0 }], "{level}");
             });
             assert_eq!(matrix.first_row(&subset, 0), Some(rows[0] as u32));
         }

@@ -50,10 +50,9 @@ impl Bins {
         let columns = parallel::map(group.cells(), &group.features, |&column| ColumnBins::new(column, order));
         let columns = columns.into_iter().collect::<Result<Vec<_>>>()?;
         let n_bins = columns.iter().map(|column| column.meanings.len()).sum();
-        let (mut bitmaps, mut bins) = (Vec::with_capacity(n_bins), Vec::with_capacity(n_bins));
+        let mut bins = Vec::with_capacity(n_bins);
         for (column, found) in columns.iter().enumerate() {
             let offset = bins.len();
-            bitmaps.extend(found.words.chunks(order.len().div_ceil(64)));
             for &end in &found.ends {
                 let feature = bins.len()..offset + end;
                 let meanings = &found.meanings[feature.start - offset..end];
@@ -62,12 +61,17 @@ impl Bins {
         }
         let mut labels = Vec::new();
         pack_equal(&reordered(bytemuck::cast_slice(group.labeled), order), 1, &mut labels);
-        Ok(Self { matrix: BitMatrix::new(&bitmaps, labels), bins })
+        Ok(Self { matrix: BitMatrix::new(columns.into_iter().map(|column| column.words).collect(), labels), bins })
     }
 
     /// All bins of the feature that `bin` belongs to.
     pub fn feature(&self, bin: usize) -> Range<usize> {
         self.bins[bin].feature.clone()
+    }
+
+    pub fn features(&self) -> impl Iterator<Item = Range<usize>> {
+        let starting_at = |bin: usize| self.bins.get(bin).map(|bin| bin.feature.clone());
+        std::iter::successors(starting_at(0), move |feature| starting_at(feature.end))
     }
 
     /// What a bin says, in the column's own units.

@@ -11,6 +11,8 @@ use crate::simd::vectorized;
 
 const ROOT: usize = 0;
 
+/// A node's tree rows and estimate rows.
+#[derive(Default)]
 struct Rows {
     tree: Vec<Word>,
     estimate: Vec<Word>,
@@ -22,7 +24,7 @@ pub struct Node {
     pub tree: Count,
     estimate: Count,
     first_tree_row: u32,
-    /// Worked out only when the node is split.
+    /// Kept only once a child is split. Most nodes never get that far.
     rows: Option<Rows>,
     /// The children by the best feature, spent or not. They don't depend on c, so later iterations reuse them.
     favourite: Option<Range<usize>>,
@@ -60,6 +62,7 @@ pub struct Search<'a> {
     tree_counts: Vec<Count>,
     estimate_counts: Vec<Count>,
     scores: Vec<f64>,
+    buffers: Rows,
 }
 
 impl<'a> Search<'a> {
@@ -79,6 +82,7 @@ impl<'a> Search<'a> {
             tree_counts: Vec::new(),
             estimate_counts: Vec::new(),
             scores: Vec::new(),
+            buffers: Rows::default(),
         }
     }
 
@@ -139,55 +143,57 @@ impl<'a> Search<'a> {
     /// remember which were. Usually the best feature is not spent, and the others are never counted on estimate rows.
     fn split(&mut self, id: usize, need: f64) -> Range<usize> {
         let is_enough = |count: &Count| f64::from(count.labeled) >= need;
-        if !is_enough(&self.nodes[id].estimate) {
-            return 0..0;
-        }
-        let is_scored = self.nodes[id].favourite.is_none();
-        let favourite = self.nodes[id].favourite.clone().unwrap_or_else(|| {
-            self.score_bins(id);
-            self.split_on_best(id)
-        });
-        self.nodes[id].favourite = Some(favourite.clone());
-        if favourite.is_empty() || self.nodes[favourite.clone()].iter().any(|child| is_enough(&child.estimate)) {
-            return favourite;
+        let will_do = |nodes: &[Node]| nodes.is_empty() || nodes.iter().any(|child| is_enough(&child.estimate));
+        match self.nodes[id].favourite.clone() {
+            _ if !is_enough(&self.nodes[id].estimate) => return 0..0,
+            Some(favourite) if will_do(&self.nodes[favourite.clone()]) => return favourite,
+            _ => {}
         }
 
-        if !is_scored {
-            self.score_bins(id);
-        }
-        let rows = self.nodes[id].rows.as_ref().expect("scoring found the rows");
-        self.bins.matrix.count(&rows.estimate, self.bins.matrix.all(), &mut self.estimate_counts);
-        let mut bin = 0;
-        while bin < self.scores.len() {
-            let feature = self.bins.feature(bin);
-            bin = feature.end;
-            if !self.estimate_counts[feature.clone()].iter().any(is_enough) {
-                self.scores[feature].fill(0.0);
+        let Node { parent, bin, .. } = self.nodes[id];
+        self.keep_rows(parent);
+        let (matrix, mut buffers) = (&self.bins.matrix, std::mem::take(&mut self.buffers));
+        let above = self.nodes[parent].rows.take().expect("they were just kept");
+        let [tree, estimate] = match id {
+            ROOT => [&above.tree[..], &above.estimate[..]],
+            _ => [
+                matrix.narrow(&above.tree, bin, &mut buffers.tree),
+                matrix.narrow(&above.estimate, bin, &mut buffers.estimate),
+            ],
+        };
+        self.score_bins(id, tree);
+        let mut children = self.nodes[id].favourite.clone().unwrap_or_else(|| self.split_on_best(id, tree, estimate));
+        self.nodes[id].favourite = Some(children.clone());
+        if !will_do(&self.nodes[children.clone()]) {
+            matrix.count(estimate, matrix.all(), &mut self.estimate_counts);
+            for feature in self.bins.features() {
+                if !self.estimate_counts[feature.clone()].iter().any(is_enough) {
+                    self.scores[feature].fill(0.0);
+                }
             }
+            children = self.split_on_best(id, tree, estimate);
         }
-        self.split_on_best(id)
+        (self.nodes[parent].rows, self.buffers) = (Some(above), buffers);
+        children
     }
 
-    fn find_rows(&mut self, id: usize) {
-        let mut unknown = vec![];
-        let mut next = id;
-        while self.nodes[next].rows.is_none() {
-            unknown.push(next);
-            next = self.nodes[next].parent;
-        }
+    /// Works out and keeps the rows of a node, and of those above it.
+    fn keep_rows(&mut self, id: usize) {
+        let is_unknown = |id: &usize| self.nodes[*id].rows.is_none();
+        let unknown: Vec<usize> =
+            std::iter::successors(Some(id), |&id| Some(self.nodes[id].parent)).take_while(is_unknown).collect();
         for id in unknown.into_iter().rev() {
             let Node { parent, bin, .. } = self.nodes[id];
-            let rows = self.nodes[parent].rows.as_ref().expect("parents come first");
-            let [tree, estimate] = [&rows.tree, &rows.estimate].map(|rows| self.bins.matrix.narrow(rows, bin));
+            let above = self.nodes[parent].rows.as_ref().expect("parents come first");
+            let narrow = |rows| self.bins.matrix.narrow(rows, bin, &mut self.buffers.estimate).to_vec();
+            let [tree, estimate] = [&above.tree[..], &above.estimate[..]].map(narrow);
             self.nodes[id].rows = Some(Rows { tree, estimate });
         }
     }
 
-    /// Max-bepp of every bin on the node's tree rows, and 0 for features that were used on the way to it.
-    fn score_bins(&mut self, id: usize) {
-        self.find_rows(id);
-        let rows = self.nodes[id].rows.as_ref().expect("just found");
-        self.bins.matrix.count(&rows.tree, self.bins.matrix.all(), &mut self.tree_counts);
+    /// Max-bepp of every bin on a node's tree rows, and 0 for features that were used on the way to it.
+    fn score_bins(&mut self, id: usize, tree: &[Word]) {
+        self.bins.matrix.count(tree, self.bins.matrix.all(), &mut self.tree_counts);
         let (mut scores, counts, k) = (std::mem::take(&mut self.scores), &self.tree_counts, self.options.k);
         scores.resize(counts.len(), 0.0);
         vectorized!(_ => for (score, count) in scores.iter_mut().zip(counts) {
@@ -197,24 +203,22 @@ impl<'a> Search<'a> {
         self.scores = scores;
     }
 
-    fn split_on_best(&mut self, id: usize) -> Range<usize> {
+    fn split_on_best(&mut self, id: usize, tree: &[Word], estimate: &[Word]) -> Range<usize> {
         // Scores are never negative, so their bits sort as they do.
-        let scores: &[u64] = bytemuck::cast_slice(&self.scores);
+        let scores: &[i64] = bytemuck::cast_slice(&self.scores);
         let highest = vectorized!(_ => scores.iter().fold(0, |highest, &score| highest.max(score)));
         let Some(winner) = scores.iter().position(|&score| score == highest && score > 0) else { return 0..0 };
         let (feature, first) = (self.bins.feature(winner), self.nodes.len());
-        let rows = self.nodes[id].rows.take().expect("scoring found the rows");
-        self.bins.matrix.count(&rows.estimate, feature.clone(), &mut self.estimate_counts);
+        self.bins.matrix.count_parts(estimate, self.nodes[id].estimate, feature.clone(), &mut self.estimate_counts);
         self.nodes.extend(feature.zip(&self.estimate_counts).map(|(bin, &estimate)| Node {
             parent: id,
             bin,
             tree: self.tree_counts[bin],
             estimate,
-            first_tree_row: self.bins.matrix.first_row(&rows.tree, bin).unwrap_or(0),
+            first_tree_row: self.bins.matrix.first_row(tree, bin).unwrap_or(0),
             rows: None,
             favourite: None,
         }));
-        self.nodes[id].rows = Some(rows);
         first..self.nodes.len()
     }
 }

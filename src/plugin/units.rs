@@ -2,6 +2,7 @@
 
 use polars::prelude::*;
 
+use crate::simd::vectorized;
 use crate::table::column::{Numbers, Show};
 
 const MICROSECONDS_A_DAY: f64 = 86_400e6;
@@ -9,18 +10,29 @@ const MICROSECONDS_A_DAY: f64 = 86_400e6;
 /// A time in microseconds, so that one instant is one value whichever library stored it in whichever unit.
 struct Microseconds<'a> {
     stored: Box<dyn Numbers + 'a>,
-    convert: fn(f64) -> f64,
+    times: f64,
+    over: f64,
+    is_whole: bool,
+}
+
+impl Microseconds<'_> {
+    fn convert(&self, values: &mut [f64]) {
+        vectorized!(_ => for value in values {
+            let exact = *value * self.times / self.over;
+            *value = if self.is_whole { exact.round_ties_even() } else { exact };
+        });
+    }
 }
 
 impl Numbers for Microseconds<'_> {
     fn read(&self, first: usize, out: &mut [f64]) {
         self.stored.read(first, out);
-        out.iter_mut().for_each(|value| *value = (self.convert)(*value));
+        self.convert(out);
     }
 
     fn gather(&self, first: usize, rows: &[u32], out: &mut [f64]) {
         self.stored.gather(first, rows, out);
-        out.iter_mut().for_each(|value| *value = (self.convert)(*value));
+        self.convert(out);
     }
 
     fn identity(&self, row: usize) -> u64 {
@@ -30,15 +42,14 @@ impl Numbers for Microseconds<'_> {
 
 pub fn in_common_units<'a>(stored: Box<dyn Numbers + 'a>, dtype: &DataType) -> Box<dyn Numbers + 'a> {
     use {DataType as Type, TimeUnit as Unit};
-    let convert: fn(f64) -> f64 = match dtype {
-        Type::Date => |days| days * MICROSECONDS_A_DAY,
-        Type::Datetime(Unit::Milliseconds, _) | Type::Duration(Unit::Milliseconds) => |value| value * 1e3,
-        // Nanoseconds since 1970 have already lost their last digits as a float.
-        Type::Datetime(Unit::Nanoseconds, _) => |value| (value / 1e3).round(),
-        Type::Duration(Unit::Nanoseconds) | Type::Time => |value| value / 1e3,
+    let (times, over) = match dtype {
+        Type::Date => (MICROSECONDS_A_DAY, 1.0),
+        Type::Datetime(Unit::Milliseconds, _) | Type::Duration(Unit::Milliseconds) => (1e3, 1.0),
+        Type::Datetime(Unit::Nanoseconds, _) | Type::Duration(Unit::Nanoseconds) | Type::Time => (1.0, 1e3),
         _ => return stored,
     };
-    Box::new(Microseconds { stored, convert })
+    // Nanoseconds since 1970 have already lost their last digits as a float.
+    Box::new(Microseconds { stored, times, over, is_whole: dtype.is_datetime() })
 }
 
 /// How to print a limit for a type that is not a plain number. Limits round down, which keeps `>` and `<=` true.

@@ -74,7 +74,7 @@ fn grow(matrix: &BitMatrix, start: &[Word], caution: f64) -> (Vec<usize>, Vec<Wo
         }
         let Some(index) = best.1 else { break };
         chosen.push(index);
-        (current, subset) = (counts[index], matrix.narrow(&subset, index));
+        (current, subset) = (counts[index], matrix.narrow(&subset, index, &mut Vec::new()).to_vec());
     }
     (chosen, subset)
 }
@@ -101,13 +101,9 @@ fn conditions(group: &Group, examples: &Examples) -> (Vec<Condition>, BitMatrix)
     });
     let mut labels = Vec::new();
     pack_equal(bytemuck::cast_slice(&examples.labeled), 1, &mut labels);
-    let bitmaps: Vec<&[u64]> = columns.iter().flat_map(|(_, words)| words.chunks(labels.len())).collect();
-    let matrix = BitMatrix::new(&bitmaps, labels);
-    let tests = columns.into_iter().enumerate();
-    (
-        tests.flat_map(|(column, (tests, _))| tests.into_iter().map(move |test| Condition { column, test })).collect(),
-        matrix,
-    )
+    let (tests, words): (Vec<Vec<Test>>, _) = columns.into_iter().unzip();
+    let of_column = |(column, tests): (usize, Vec<Test>)| tests.into_iter().map(move |test| Condition { column, test });
+    (tests.into_iter().enumerate().flat_map(of_column).collect(), BitMatrix::new(words, labels))
 }
 
 /// Ranges that begin or end at a quantile of the labelled values, the very ends included.

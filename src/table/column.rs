@@ -15,6 +15,10 @@ pub trait Number: Copy + Sync + Send {
     fn to_f64(self) -> f64;
     /// Tells apart large integers that round to the same `f64`.
     fn identity(self) -> u64;
+    /// The values themselves, if they need no converting.
+    fn as_f64(_values: &[Self]) -> Option<&[f64]> {
+        None
+    }
 }
 
 macro_rules! integers {
@@ -36,6 +40,9 @@ impl Number for f64 {
     #[inline(always)]
     fn to_f64(self) -> f64 {
         self
+    }
+    fn as_f64(values: &[f64]) -> Option<&[f64]> {
+        Some(values)
     }
     /// An integer column that gained a null in pandas arrives as floats, and names the same units.
     fn identity(self) -> u64 {
@@ -61,16 +68,23 @@ pub trait Numbers: Sync + Send {
     fn read(&self, first: usize, out: &mut [f64]);
     fn gather(&self, first: usize, rows: &[u32], out: &mut [f64]);
     fn identity(&self, row: usize) -> u64;
+    fn as_f64(&self) -> Option<&[f64]> {
+        None
+    }
 }
 
 /// Every `stride`th value, which is how one field of a fixed-size array lies in memory.
-pub struct Strided<B> {
-    pub values: B,
+pub struct Strided<'a, T> {
+    pub values: &'a [T],
     pub offset: usize,
     pub stride: usize,
 }
 
-impl<T: Number, B: std::ops::Deref<Target = [T]> + Sync + Send> Numbers for Strided<B> {
+impl<T: Number> Numbers for Strided<'_, T> {
+    fn as_f64(&self) -> Option<&[f64]> {
+        T::as_f64(self.values).filter(|_| self.stride == 1)
+    }
+
     fn read(&self, first: usize, out: &mut [f64]) {
         let values = self.values.get(self.offset + first * self.stride..).unwrap_or_default();
         if self.stride == 1 {
@@ -102,6 +116,12 @@ pub trait Text: Sync + Send {
     fn keys(&self, first: usize, out: &mut [u64]) {
         out.iter_mut().enumerate().for_each(|(row, slot)| *slot = self.key(first + row));
     }
+}
+
+#[inline(always)]
+pub fn number_key(value: f64) -> u64 {
+    // Adding zero turns -0.0 into 0.0.
+    if value.is_nan() { MISSING } else { (value + 0.0).to_bits() }
 }
 
 #[inline]
@@ -166,7 +186,20 @@ impl<'a> Column<'a> {
     }
 
     /// The values as numbers, with NaN for null. Text has none.
-    pub fn read(self, buffer: &mut Vec<f64>) -> &[f64] {
+    pub fn read<'b>(self, buffer: &'b mut Vec<f64>) -> &'b [f64]
+    where
+        'a: 'b,
+    {
+        if let (Values::Numbers(numbers), None) = (self.values(), &self.source.valid)
+            && let Some(values) = numbers.as_f64()
+        {
+            return &values[self.first..][..self.len];
+        }
+        self.copy_to(buffer);
+        buffer
+    }
+
+    fn copy_to(self, buffer: &mut Vec<f64>) {
         buffer.resize(self.len, 0.0);
         match self.values() {
             Values::Numbers(numbers) => numbers.read(self.first, buffer),
@@ -177,7 +210,6 @@ impl<'a> Column<'a> {
             Values::Text(_) => buffer.fill(f64::NAN),
         }
         self.fill_nulls(buffer, f64::NAN);
-        buffer
     }
 
     /// As `read`, for chosen rows.
@@ -212,7 +244,7 @@ impl<'a> Column<'a> {
             self.fill_nulls(bytemuck::cast_slice_mut(buffer), MISSING);
             return bytemuck::cast_slice(buffer);
         }
-        self.read(buffer);
+        self.copy_to(buffer);
         Self::numbers_to_keys(buffer)
     }
 
@@ -230,9 +262,7 @@ impl<'a> Column<'a> {
     fn numbers_to_keys(numbers: &mut [f64]) -> &[u64] {
         let keys: &mut [u64] = bytemuck::cast_slice_mut(numbers);
         vectorized!(_ => for key in keys.iter_mut() {
-            let value = f64::from_bits(*key);
-            // Adding zero turns -0.0 into 0.0.
-            *key = if value.is_nan() { MISSING } else { (value + 0.0).to_bits() };
+            *key = number_key(f64::from_bits(*key));
         });
         keys
     }

@@ -2,7 +2,8 @@
 
 use super::column::{Column, MISSING};
 use super::copies::{Copies, MOST_COPIES, shared_columns};
-use super::order::{Entry, occurrence_key, row_keys, sorted_by_hash, sorted_entries};
+use super::order::{Entry, occurrence_key, row_keys, sorted_entries};
+use super::sorting::sorted_by_hash;
 use super::{Group, Totals};
 use crate::bitmap::Count;
 use crate::error::{Error, Result};
@@ -11,7 +12,7 @@ use crate::random::{fraction, mix};
 /// A unit with more rows than this is judged by a random pick of them.
 const ROWS_PER_UNIT: usize = 32;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, bytemuck::Zeroable)]
 pub struct Draw {
     key: u64,
     first: u32,
@@ -128,7 +129,7 @@ impl Draws {
         if sample.is_sorted_by_key(|draw| draw.key) {
             sample
         } else {
-            sorted_by_hash(sample.into_iter(), |draw| draw.key)
+            sorted_by_hash(sample.len(), |index| sample[index], |draw| draw.key)
         }
     }
 

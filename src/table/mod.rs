@@ -6,6 +6,7 @@ pub mod draws;
 pub mod labels;
 pub mod levels;
 pub mod order;
+mod sorting;
 pub mod thinning;
 
 use column::Column;

@@ -1,12 +1,13 @@
 //! A seeded order of the rows that depends on their content, and not on where they stand.
 
-use super::column::{BLOCK, Column, Values};
+use super::column::{BLOCK, Column, Values, number_key};
+use super::sorting::sorted_by_hash;
 use crate::parallel;
 use crate::random::mix;
 use crate::simd::vectorized;
 
 /// A row and its place in the order.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, bytemuck::Zeroable)]
 pub struct Entry {
     pub key: u64,
     pub row: u32,
@@ -43,6 +44,12 @@ fn add_column(column: Column, salt: u64, keys: &mut [u64], buffer: &mut Vec<f64>
             }
         });
     }
+    if let Values::Numbers(_) = column.values() {
+        let values = column.read(buffer);
+        return vectorized!(_ => for (key, &value) in keys.iter_mut().zip(values) {
+            *key = key.wrapping_add(mix(number_key(value), salt));
+        });
+    }
     let values = column.keys(buffer);
     vectorized!(_ => for (key, &value) in keys.iter_mut().zip(values) {
         *key = key.wrapping_add(mix(value, salt));
@@ -51,9 +58,8 @@ fn add_column(column: Column, salt: u64, keys: &mut [u64], buffer: &mut Vec<f64>
 
 /// The rows by key. Identical rows are adjacent, with the labelled ones last.
 pub fn sorted_entries(keys: &[u64], labeled: &[bool]) -> Vec<Entry> {
-    let entries = keys.iter().zip(labeled).enumerate();
-    let entries = entries.map(|(row, (&key, &labeled))| Entry { key, row: row as u32, labeled });
-    let mut entries = sorted_by_hash(entries, |entry| entry.key);
+    let entry = |row: usize| Entry { key: keys[row], row: row as u32, labeled: labeled[row] };
+    let mut entries = sorted_by_hash(keys.len(), entry, |entry| entry.key);
     for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
         cell.sort_unstable_by_key(|entry| entry.labeled);
     }
@@ -74,29 +80,7 @@ pub fn shuffled(columns: &[Column], labeled: &[bool], seed: u64) -> Vec<u32> {
         any_moved = true;
     }
     if any_moved {
-        entries = sorted_by_hash(entries.iter().copied(), |entry| entry.key);
+        entries = sorted_by_hash(entries.len(), |index| entries[index], |entry| entry.key);
     }
     entries.iter().map(|entry| entry.row).collect()
-}
-
-/// Sorts by a key that is spread evenly, so that its top bits cut the items into small buckets in one pass.
-pub fn sorted_by_hash<T: Copy + Default + Send>(
-    items: impl ExactSizeIterator<Item = T> + Clone,
-    key: impl Fn(&T) -> u64 + Sync + Send,
-) -> Vec<T> {
-    let len = items.len();
-    let bits = (len / 4).max(2).ilog2().min(11);
-    let bucket = |item: &T| (key(item) >> (64 - bits)) as usize;
-    let mut ends = vec![0; (1 << bits) + 1];
-    items.clone().for_each(|item| ends[bucket(&item) + 1] += 1);
-    (1..ends.len()).for_each(|index| ends[index] += ends[index - 1]);
-    let mut sorted = vec![T::default(); len];
-    for item in items {
-        let next = &mut ends[bucket(&item)];
-        sorted[*next] = item;
-        *next += 1;
-    }
-    let buckets = sorted.chunk_by_mut(|a, b| bucket(a) == bucket(b));
-    parallel::map(len / 4, buckets, |bucket| bucket.sort_unstable_by_key(&key));
-    sorted
 }
