@@ -1,7 +1,11 @@
 //! From scores to chances: of a label, and of being positive without one.
 
 use crate::float::ordered;
+use crate::parallel;
 use crate::ranking::Scored;
+use crate::simd::vectorized;
+
+const PIECE: usize = 1 << 14;
 
 /// The odds of a label as a rising function of the score: isotonic regression, with straight lines between its steps.
 pub struct Calibration {
@@ -64,52 +68,59 @@ impl Calibration {
         self.odds[next - 1] + within * (self.odds[next] - self.odds[next - 1])
     }
 
-    pub fn odds(&self, scores: &[f64]) -> Vec<f64> {
-        let piece = |scores: &[f64]| scores.iter().map(|&score| self.odds_at(score)).collect::<Vec<_>>();
-        crate::parallel::map(scores.len(), scores.chunks(1 << 14), piece).concat()
+    /// Replaces each score by a function of its odds of a label.
+    pub fn apply(&self, scores: &mut [f64], of_odds: impl Fn(f64) -> f64 + Sync) {
+        parallel::map(scores.len(), scores.chunks_mut(PIECE), |scores| {
+            scores.iter_mut().for_each(|score| *score = self.odds_at(*score));
+            vectorized!(_ => scores.iter_mut().for_each(|odds| *odds = of_odds(*odds)));
+        });
     }
 
-    /// A chance for each score, such that the chances times `weights` add up to `hidden`.
+    /// Replaces each score by the chance of being positive without a label, if that is `share` on average in `sample`.
     ///
-    /// An unlabelled row's chance is in proportion to its odds of a label, until it nears 1.
-    pub fn chances(&self, scores: &[f64], weights: &[f64], hidden: f64) -> Vec<f64> {
-        let mut values = self.odds(scores);
-        // The scale is only a first fit, so some thousands of draws are enough to find it.
-        let stride = values.len().div_ceil(8192);
-        let few = || values.iter().zip(weights).step_by(stride);
-        let total: f64 = weights.iter().sum();
-        let wanted = hidden / total * few().map(|(_, weight)| weight).sum::<f64>();
-        let mut scale = 0.0;
+    /// The chance is in proportion to the odds of a label, until it nears 1.
+    pub fn to_chances(&self, scores: &mut [f64], sample: &Scored, share: f64) {
+        let unlabeled = sample.scores.iter().zip(&sample.labeled).filter(|(_, labeled)| !**labeled);
+        let odds: Vec<f64> = unlabeled.take(PIECE).map(|(&score, _)| self.odds_at(score)).collect();
+        let (wanted, mut scale) = (share * odds.len() as f64, 0.0);
         for _ in 0..12 {
             let (mut sum, mut slope) = (0.0, 1e-300);
-            for (odds, weight) in few() {
+            for odds in &odds {
                 let damping = damping(scale * odds);
-                sum += weight * scale * odds * damping;
-                slope += weight * odds * damping.powi(2) * damping.powi(2) * damping;
+                sum += scale * odds * damping;
+                slope += odds * (damping * damping) * (damping * damping) * damping;
             }
             scale = (scale + (wanted - sum) / slope).clamp(0.0, 1e15);
-            if wanted - sum < 1e-4 * wanted {
+            if wanted - sum < 1e-3 * wanted {
                 break;
             }
         }
-        crate::simd::vectorized!(_ => for value in values.iter_mut() {
-            *value = (scale * *value * damping(scale * *value)).min(1.0);
-        });
-
-        // Scaling the odds closes what is left, and keeps the order and both ends.
-        let sums = |values: &[f64]| {
-            let terms = values.iter().zip(weights);
-            terms.fold((0.0, 1e-300), |(sum, spread), (p, weight)| (sum + weight * p, spread + weight * p * (1.0 - p)))
-        };
-        let (sum, spread) = sums(&values);
-        let shift = ((hidden - sum) / spread).clamp(-1.0, 1.0);
-        values.iter_mut().for_each(|p| *p += shift * *p * (1.0 - *p));
-        let sum = sum + shift * spread;
-        let (shrink, lift) =
-            if sum > hidden { (hidden / sum, 0.0) } else { (1.0, (hidden - sum) / (total - sum).max(1e-300)) };
-        values.iter_mut().for_each(|p| *p = (*p * shrink + (1.0 - *p) * lift).clamp(0.0, 1.0));
-        values
+        self.apply(scores, |odds| (scale * odds * damping(scale * odds)).min(1.0));
     }
+}
+
+/// Nudges `chances`, keeping their order, until those that are `counted` add up to `total`.
+pub fn add_up_to(chances: &mut [f64], counted: &[bool], total: f64) {
+    // Whole numbers add up to the same in any row order.
+    const UNIT: f64 = (1u64 << 48) as f64;
+    let sums = parallel::map(chances.len(), chances.chunks(PIECE).zip(counted.chunks(PIECE)), |(chances, counted)| {
+        let terms = chances
+            .iter()
+            .zip(counted)
+            .map(|(&p, &counted)| [1.0, p, p * (1.0 - p)].map(|term| (term * UNIT) as i64 * i64::from(counted)));
+        terms.fold([0; 3], |sums, terms| [0, 1, 2].map(|which| sums[which] + terms[which]))
+    });
+    let [count, sum, spread] =
+        [0, 1, 2].map(|which| sums.iter().map(|sums| i128::from(sums[which])).sum::<i128>() as f64 / UNIT);
+    // Shifting the odds spares sure rows. Only what that can't close is spread evenly.
+    let shift = ((total - sum) / spread.max(1e-300)).clamp(-1.0, 1.0);
+    let sum = sum + shift * spread;
+    let (shrink, lift) =
+        if sum > total { (total / sum, 0.0) } else { (1.0, (total - sum) / (count - sum).max(1e-300)) };
+    vectorized!(_ => for p in chances {
+        let shifted = *p + shift * *p * (1.0 - *p);
+        *p = (shifted * shrink + (1.0 - shifted) * lift).clamp(0.0, 1.0);
+    });
 }
 
 /// `x` times this is close to `x` while it is small, and then levels off at 1.

@@ -1,7 +1,7 @@
 //! One group in, one result out.
 
 use crate::bitmap::Count;
-use crate::calibration::Calibration;
+use crate::calibration::{Calibration, add_up_to};
 use crate::ceiling::leak::is_leaking;
 use crate::ceiling::{Posterior, Sampling, has_signal, levels_off};
 use crate::curve::Curve;
@@ -47,12 +47,8 @@ pub fn score(group: &Group, options: &Options) -> Result<Vec<f64>> {
     let ranking = Ranking::new(group, &draws, options.max_rows(), options.seed);
     let sample: Count = ranking.sample.labeled.iter().copied().collect();
     let sampling = Sampling::new(sample, draws.independent.into());
-    let mut scores = vec![0.0; group.n_rows()];
-    let all = ranking.all();
-    for (draw, odds) in all.draws.iter().zip(Calibration::new(&ranking.sample).odds(&all.scores)) {
-        let score = sampling.to_population(odds / (1.0 + odds));
-        draws.rows(draw).iter().for_each(|entry| scores[entry.row as usize] = score);
-    }
+    let mut scores = ranking.by_row();
+    Calibration::new(&ranking.sample).apply(&mut scores, |odds| sampling.to_population(odds / (1.0 + odds)));
     Ok(scores)
 }
 
@@ -76,19 +72,21 @@ pub fn posterior(group: &Group, options: &Options) -> Result<Vec<f64>> {
         // Without a ranking there is an estimate only if every row is labelled.
         return Ok(vec![if hidden.is_some() { 1.0 } else { f64::NAN }; group.n_rows()]);
     };
-    let all = ranking.all();
-    let chances = Calibration::new(&ranking.sample).chances(&all.scores, &unlabeled_weights(&draws, &all), hidden);
-    let mut posteriors = vec![1.0; group.n_rows()];
-    for (draw, chance) in all.draws.iter().zip(chances).filter(|(draw, _)| !(draws.are_units() && draw.labeled)) {
-        for entry in draws.rows(draw) {
-            posteriors[entry.row as usize] = if entry.labeled { 1.0 } else { chance };
-        }
+    let mut is_known = group.labeled.to_vec();
+    let mut is_counted: Vec<bool> = is_known.iter().map(|known| !known).collect();
+    if draws.are_units() {
+        draws.for_each(|unit| {
+            for (nth, entry) in draws.rows(&unit).iter().enumerate() {
+                (is_known[entry.row as usize], is_counted[entry.row as usize]) =
+                    (unit.labeled, !unit.labeled && nth == 0);
+            }
+        });
     }
-    Ok(posteriors)
-}
-
-fn unlabeled_weights(draws: &Draws, scored: &Scored) -> Vec<f64> {
-    scored.draws.iter().map(|draw| draws.weight(draw).unlabeled().into()).collect()
+    let (mut chances, share) = (ranking.by_row(), hidden / f64::from(draws.total.unlabeled().max(1)));
+    Calibration::new(&ranking.sample).to_chances(&mut chances, &ranking.sample, share);
+    add_up_to(&mut chances, &is_counted, hidden);
+    chances.iter_mut().zip(is_known).for_each(|(chance, known)| *chance = chance.max(known.into()));
+    Ok(chances)
 }
 
 fn by_forest<'a>(group: &'a Group, draws: &'a Draws, options: &Options) -> (Estimate, Option<Ranking<'a>>) {
@@ -125,12 +123,13 @@ fn copies_of_hidden(draws: &Draws, sample: &Scored, c: f64) -> Option<f64> {
     if !draws.are_uneven_copies() {
         return None;
     }
-    let is_unlabeled: Vec<f64> = sample.labeled.iter().map(|&labeled| f64::from(!labeled)).collect();
-    let hidden = (sample.labeled.len() as f64 - is_unlabeled.iter().sum::<f64>()) * ((1.0 - c) / c).max(1e-9);
-    let chances = Calibration::new(sample).chances(&sample.scores, &is_unlabeled, hidden);
-    let copies = sample.draws.iter().map(|draw| f64::from(draws.weight(draw).rows));
-    let terms = chances.iter().zip(&is_unlabeled).map(|(chance, weight)| chance * weight).zip(copies);
-    let (rows, units) =
-        terms.fold((0.0, 0.0), |(rows, units), (chance, copies)| (rows + chance * copies, units + chance));
+    let count: Count = sample.labeled.iter().copied().collect();
+    let share = f64::from(count.labeled) * ((1.0 - c) / c).max(1e-9) / f64::from(count.unlabeled().max(1));
+    let mut chances = sample.scores.clone();
+    Calibration::new(sample).to_chances(&mut chances, sample, share);
+    let unlabeled = sample.draws.iter().zip(chances).filter(|(draw, _)| !draw.labeled);
+    let (rows, units) = unlabeled.fold((0.0, 0.0), |(rows, units), (draw, chance)| {
+        (rows + chance * draws.rows(draw).len() as f64, units + chance)
+    });
     (units > 0.0).then(|| rows / units * f64::from(draws.independent.labeled) / f64::from(draws.total.labeled))
 }

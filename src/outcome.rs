@@ -95,8 +95,9 @@ impl Estimate {
         };
         let reach = |c: f64, z: f64| {
             let fit = (prior(self.totals, c, options.design) - value) * if z > 0.0 { REACH_UP } else { REACH_DOWN };
+            let model = z * MODEL_ERROR * value;
             let sampling = wilson(value, trials, z) - value;
-            ((fit * fit - z * z * cancelled).max(0.0) + sampling * sampling + (z * MODEL_ERROR * value).powi(2)).sqrt()
+            ((fit * fit - z * z * cancelled).max(0.0) + sampling * sampling + model * model).sqrt()
         };
         // The fit never quite reaches a c of 1, so a hidden row or two may be none.
         let slack = if options.design == Design::CaseControl { 2.0 / trials } else { 0.0 };

@@ -3,6 +3,7 @@
 use crate::curve::Curve;
 use crate::float::ordered;
 use crate::forest::{Examples, Forest};
+use crate::parallel;
 use crate::table::Group;
 use crate::table::column::Column;
 use crate::table::draws::{Draw, Draws};
@@ -11,7 +12,6 @@ use crate::table::draws::{Draw, Draws};
 const WORTH_OF_A_SCORE: f64 = 3000.0;
 
 /// Draws with their labels and scores.
-#[derive(Clone)]
 pub struct Scored {
     pub draws: Vec<Draw>,
     pub labeled: Vec<bool>,
@@ -34,7 +34,9 @@ impl<'a> Ranking<'a> {
         let (forest, lifts) =
             (!group.features.is_empty()).then(|| Forest::grow(&group.features, &examples, seed)).unzip();
         let own = lifts.map(|lifts| means(draws, &chosen, lifts.into_iter()));
-        let given = group.score.map(|column| given_scores(column, draws, &chosen, &examples));
+        let given = group
+            .score
+            .map(|column| means(draws, &chosen, column.gather(&examples.rows, &mut Vec::new()).iter().map(finite)));
         let (blend, scores) = match (own, given) {
             (Some(own), Some(given)) => Blend::learn([&own, &given], &labeled),
             (own, given) => (None, own.or(given).unwrap_or_else(|| vec![1.0; chosen.len()])),
@@ -48,24 +50,47 @@ impl<'a> Ranking<'a> {
         self.forest.as_ref().filter(|_| !self.draws.are_units()).map_or(0, |forest| forest.given_away)
     }
 
-    /// Every draw of the group, sampled or not.
-    pub fn all(&self) -> Scored {
-        if self.sample.draws.len() == self.draws.independent.rows as usize {
-            return self.sample.clone();
-        }
-        let mut all = Vec::with_capacity(self.draws.independent.rows as usize);
-        self.draws.for_each(|draw| all.push(draw));
-        let examples = examples(self.draws, &all);
-        let own = self.forest.as_ref().map(|forest| means(self.draws, &all, forest.lifts(&examples).into_iter()));
-        let given = self.given.map(|column| given_scores(column, self.draws, &all, &examples));
-        let scores = match (own, given, &self.blend) {
-            (Some(own), Some(given), Some(blend)) => {
-                own.iter().zip(given).map(|(&own, given)| blend.of([own, given])).collect()
+    /// The score of every row of the group, sampled or not. The rows of a draw share one.
+    pub fn by_row(&self) -> Vec<f64> {
+        let draws = self.draws;
+        if self.sample.draws.len() == draws.independent.rows as usize {
+            let mut scores = vec![0.0; draws.n_rows()];
+            for (draw, &score) in self.sample.draws.iter().zip(&self.sample.scores) {
+                draws.rows(draw).iter().for_each(|entry| scores[entry.row as usize] = score);
             }
-            (own, given, _) => own.or(given).unwrap_or_else(|| vec![1.0; all.len()]),
-        };
-        Scored { labeled: all.iter().map(|draw| draw.labeled).collect(), draws: all, scores }
+            return scores;
+        }
+        let own = self.forest.as_ref().map(|forest| {
+            let mut halves = vec![None; draws.n_rows()];
+            draws.for_each(|draw| {
+                draws.examples(&draw).iter().for_each(|entry| halves[entry.row as usize] = Some(draw.halves))
+            });
+            shared_by_draws(draws, forest.lifts(&halves))
+        });
+        let given =
+            self.given.map(|column| shared_by_draws(draws, column.read(&mut Vec::new()).iter().map(finite).collect()));
+        match (own, given, &self.blend) {
+            (Some(mut own), Some(given), Some(blend)) => {
+                parallel::map(given.len(), own.chunks_mut(1 << 14).zip(given.chunks(1 << 14)), |(own, given)| {
+                    own.iter_mut().zip(given).for_each(|(own, &given)| *own = blend.of([*own, given]));
+                });
+                own
+            }
+            (own, given, _) => own.or(given).unwrap_or_else(|| vec![1.0; draws.n_rows()]),
+        }
     }
+}
+
+/// Gives all rows of each draw the mean value of its examples.
+fn shared_by_draws(draws: &Draws, mut values: Vec<f64>) -> Vec<f64> {
+    if (draws.independent.rows as usize) < values.len() {
+        draws.for_each(|draw| {
+            let examples = draws.examples(&draw);
+            let mean = examples.iter().map(|entry| values[entry.row as usize]).sum::<f64>() / examples.len() as f64;
+            draws.rows(&draw).iter().for_each(|entry| values[entry.row as usize] = mean);
+        });
+    }
+    values
 }
 
 pub fn examples(draws: &Draws, chosen: &[Draw]) -> Examples {
@@ -80,12 +105,10 @@ pub fn examples(draws: &Draws, chosen: &[Draw]) -> Examples {
     examples
 }
 
-/// A missing score ranks last.
-fn given_scores(column: Column, draws: &Draws, chosen: &[Draw], examples: &Examples) -> Vec<f64> {
-    // Finite, and with room to add up a unit's rows.
+/// A missing score ranks last. Infinite ones leave room to add up a unit's rows.
+fn finite(score: &f64) -> f64 {
     const LIMIT: f64 = f64::MAX / 1024.0;
-    let finite = |value: &f64| if value.is_nan() { -LIMIT } else { value.clamp(-LIMIT / 2.0, LIMIT) };
-    means(draws, chosen, column.gather(&examples.rows, &mut Vec::new()).iter().map(finite))
+    if score.is_nan() { -LIMIT } else { score.clamp(-LIMIT / 2.0, LIMIT) }
 }
 
 /// The mean of each draw's values, which come one for each of its examples.

@@ -86,7 +86,7 @@ def _project(data: DataFrame, layout: Layout, schema: pl.Schema) -> DataFrame:
     for expr in layout.projection:
         is_selector = expr.meta.has_multiple_outputs()
         names = pl.LazyFrame(schema=schema).select(expr).collect_schema() if is_selector else []
-        selected = {own_name(name) for name in names if name in wanted}
+        selected = set(map(own_name, set(names).intersection(wanted)))
         # A selector that renames its columns no longer says which they were.
         sources |= {*expr.meta.root_names(), *(selected if selected <= set(schema) else schema)}
     # Selectors must see the columns that they were resolved on.

@@ -79,7 +79,7 @@ impl Posterior {
 /// A block's counts, scaled down to what they are worth.
 fn discounted(block: Stretch, top: Stretch, sampling: Sampling) -> Stretch {
     let fall = (1.0 - sampling.to_population(block.rate()) / sampling.to_population(top.rate())).max(0.0);
-    let slack = (RUNG_SLACK * fall).powi(2) / (1.001 - block.rate()) + 1e-5;
+    let slack = (RUNG_SLACK * fall) * (RUNG_SLACK * fall) / (1.001 - block.rate()) + 1e-5;
     let weight = INFORMATION_PER_LABEL / (1.0 + block.labeled * slack);
     Stretch { rows: block.rows * weight, labeled: block.labeled * weight }
 }

@@ -85,22 +85,33 @@ impl<'a> Forest<'a> {
         (Self { features, codings, rounds, tally, given_away: lesson.given_away }, lifts)
     }
 
-    /// Each row's label rate as a multiple of the overall one, from the trees of the halves that it is not in.
-    pub fn lifts(&self, examples: &Examples) -> Vec<f64> {
+    /// The label rate of each row that has halves as a multiple of the overall one, from the trees that never saw it.
+    pub fn lifts(&self, halves: &[Option<u32>]) -> Vec<f64> {
         let piece = ((1 << 18) / self.features.len().max(32)).max(256);
-        let pieces = examples.rows.chunks(piece).zip(examples.halves.chunks(piece));
-        let lifts = parallel::map(examples.rows.len() * self.features.len(), pieces, |(rows, halves)| {
-            let code = |(coding, &column): (&Coding, _)| coding.apply(column, rows);
-            let coded: Vec<Coded> = self.codings.iter().zip(self.features).map(code).collect();
-            let table = Table::new(&coded, halves);
-            let all: Vec<u32> = (0..table.n_rows() as u32).collect();
-            let (mut halves, mut votes) = (Halves::default(), Votes::new(all.len()));
-            for (index, round) in self.rounds.iter().enumerate() {
-                halves.cut(&table, &all, index);
-                halves.vote(&table, round, &mut votes);
+        let mut lifts = vec![0.0; halves.len()];
+        let pieces = lifts.chunks_mut(piece).zip(halves.chunks(piece)).zip((0u32..).step_by(piece));
+        parallel::map(halves.len() * self.features.len(), pieces, |((lifts, halves), first)| {
+            let wanted = (first..).zip(halves).filter_map(|(row, halves)| Some((row, (*halves)?)));
+            let (rows, halves): (Vec<u32>, Vec<u32>) = wanted.unzip();
+            if !rows.is_empty() {
+                rows.iter()
+                    .zip(self.lifts_of(&rows, &halves))
+                    .for_each(|(&row, lift)| lifts[(row - first) as usize] = lift);
             }
-            self.tally.lifts(&votes)
         });
-        lifts.concat()
+        lifts
+    }
+
+    fn lifts_of(&self, rows: &[u32], halves: &[u32]) -> Vec<f64> {
+        let code = |(coding, &column): (&Coding, _)| coding.apply(column, rows);
+        let coded: Vec<Coded> = self.codings.iter().zip(self.features).map(code).collect();
+        let table = Table::new(&coded, halves);
+        let all: Vec<u32> = (0..table.n_rows() as u32).collect();
+        let (mut halves, mut votes) = (Halves::default(), Votes::new(all.len()));
+        for (index, round) in self.rounds.iter().enumerate() {
+            halves.cut(&table, &all, index);
+            halves.vote(&table, round, &mut votes);
+        }
+        self.tally.lifts(&votes)
     }
 }

@@ -55,7 +55,7 @@ impl LaneSummary {
         }
         let n = codes.len() as u128;
         let scatter = n * u128::from(squares) - u128::from(sum).pow(2);
-        let precision = if scatter == 0 { 0.0 } else { (n as u64 as f64).powi(2) / scatter as f64 };
+        let precision = if scatter == 0 { 0.0 } else { (n * n) as u64 as f64 / scatter as f64 };
         Self {
             top: top.reduce_max(),
             precision: precision as f32,

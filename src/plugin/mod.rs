@@ -42,7 +42,7 @@ fn rules_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
 }
 
 fn per_row_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
-    checked(inputs, &kwargs, output::per_row(&[]))
+    checked(inputs, &kwargs, output::per_row(Vec::new()))
 }
 
 #[polars_expr(output_type_func_with_kwargs = estimate_type)]
@@ -57,12 +57,12 @@ fn rules(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
 
 #[polars_expr(output_type_func_with_kwargs = per_row_type)]
 fn score(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
-    output::per_row(&kwargs.each_group(&inputs[0], core::score)?)
+    output::per_row(kwargs.each_group(&inputs[0], core::score)?)
 }
 
 #[polars_expr(output_type_func_with_kwargs = per_row_type)]
 fn posterior(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
-    output::per_row(&kwargs.each_group(&inputs[0], core::posterior)?)
+    output::per_row(kwargs.each_group(&inputs[0], core::posterior)?)
 }
 
 const PREDICTION_METRICS: [&str; 4] = ["precision", "recall", "f1", "accuracy"];

@@ -34,7 +34,7 @@ pub fn rules(found: &[Vec<Rule>]) -> PolarsResult<Series> {
         Series::from_vec("n_labeled".into(), all().map(|rule| i64::from(rule.held_out.labeled)).collect::<Vec<_>>()),
         Series::from_vec("rate".into(), all().map(|rule| rule.held_out.rate()).collect::<Vec<_>>()),
     ])?;
-    lists(&items, found)
+    lists(&items, found.iter().map(Vec::len))
 }
 
 pub fn metrics<const N: usize>(names: [&str; N], found: &[[Option<f64>; N]]) -> PolarsResult<Series> {
@@ -42,20 +42,21 @@ pub fn metrics<const N: usize>(names: [&str; N], found: &[[Option<f64>; N]]) -> 
     structs(&std::array::from_fn::<_, N, _>(field))
 }
 
-/// A NaN stands for null.
-pub fn per_row(found: &[Vec<f64>]) -> PolarsResult<Series> {
-    let values = found.concat();
-    let has_nulls = values.iter().any(|value| value.is_nan());
+/// A group of NaNs stands for nulls.
+pub fn per_row(mut found: Vec<Vec<f64>>) -> PolarsResult<Series> {
+    let lengths: Vec<usize> = found.iter().map(Vec::len).collect();
+    let has_nulls = found.iter().any(|group| group.first().is_some_and(|value| value.is_nan()));
+    let values = if found.len() == 1 { found.remove(0) } else { found.concat() };
     let valid = has_nulls.then(|| values.iter().map(|value| !value.is_nan()).collect());
-    lists(&Float64Chunked::from_vec_validity(PlSmallStr::EMPTY, values, valid).into_series(), found)
+    lists(&Float64Chunked::from_vec_validity(PlSmallStr::EMPTY, values, valid).into_series(), lengths.into_iter())
 }
 
 fn structs(fields: &[Series]) -> PolarsResult<Series> {
     Ok(StructChunked::from_series(PlSmallStr::EMPTY, fields[0].len(), fields.iter())?.into_series())
 }
 
-fn lists<T>(items: &Series, groups: &[Vec<T>]) -> PolarsResult<Series> {
-    let offsets = Offsets::<i64>::try_from_lengths(groups.iter().map(Vec::len))?;
+fn lists(items: &Series, lengths: impl Iterator<Item = usize>) -> PolarsResult<Series> {
+    let offsets = Offsets::<i64>::try_from_lengths(lengths)?;
     let items = items.rechunk().chunks()[0].clone();
     let array =
         LargeListArray::new(LargeListArray::default_datatype(items.dtype().clone()), offsets.into(), items, None);

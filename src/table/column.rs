@@ -23,10 +23,15 @@ pub trait Number: Copy + Sync + Send {
 
 macro_rules! integers {
     ($($type:ty),*) => {$(
+        #[allow(clippy::unnecessary_fallible_conversions, clippy::useless_conversion)]
         impl Number for $type {
             #[inline(always)]
             fn to_f64(self) -> f64 {
-                self as f64
+                // No processor converts 128 bits, and decimals rarely need them.
+                match i64::try_from(self) {
+                    Ok(narrow) if size_of::<Self>() > 8 => narrow as f64,
+                    _ => self as f64,
+                }
             }
             fn identity(self) -> u64 {
                 mix(self as u64, ((self as i128) >> 64) as u64)

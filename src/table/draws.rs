@@ -133,6 +133,10 @@ impl Draws {
         }
     }
 
+    pub fn n_rows(&self) -> usize {
+        self.entries.len()
+    }
+
     pub fn rows(&self, draw: &Draw) -> &[Entry] {
         &self.entries[draw.first as usize..][..draw.len as usize]
     }

@@ -65,6 +65,7 @@ class Layout:
         self.pools = flag("pool", pool) and can_pool
         values = sum(_width(self.schema[name]) for name in self.inputs)
         self.batch_rows = max(BATCH_VALUES // max(values, 16), FEWEST_BATCH_ROWS)
+        self.chunk_rows = max(BATCH_VALUES // max(values, 16) // 2, 1_000)
 
     def key(self, *more: pl.Expr) -> pl.Expr:
         """A hash of a row's group, and of `more`."""

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import closing, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING
 
 import polars as pl
@@ -73,7 +76,7 @@ def estimate_groups(
     with saved(table) if is_stream(data) else nullcontext(table) as table, closing(bar):
         for rows in _batches(layout, table, bar):
             useless.see(rows)
-            found.append(estimate_batch(layout, rows))
+            found.append(_interruptibly(partial(estimate_batch, layout, rows)))
     for message in useless.messages():
         warnings.warn(message, stacklevel=2)
     return finish(layout, pl.concat(found))
@@ -86,6 +89,26 @@ def finish(layout: Layout, found: pl.DataFrame) -> pl.DataFrame:
     if layout.by:
         found = found.sort(layout.by)
     return found.rename({name: own_name(name) for name in layout.by})
+
+
+def _interruptibly(job: Callable[[], pl.DataFrame]) -> pl.DataFrame:
+    """Ctrl-C can't stop a plugin call, but it can stop the wait for one.
+
+    An executor would not do: it keeps Python from exiting until its job is done.
+    """
+    result: Future[pl.DataFrame] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(job())
+        except BaseException as error:
+            result.set_exception(error)
+
+    worker = threading.Thread(target=run, daemon=True)
+    worker.start()
+    while worker.is_alive():
+        worker.join(0.1)
+    return result.result()
 
 
 def _batches(layout: Layout, table: pl.LazyFrame, bar: Progress) -> Iterator[pl.DataFrame]:

@@ -19,10 +19,6 @@ ROWS_PER_UNIT = 32
 UNIT_ROWS_PER_PART = 1_000_000
 
 
-def stream(table: pl.LazyFrame, chunk_rows: int) -> Iterator[pl.DataFrame]:
-    return iter(table.collect_batches(chunk_size=chunk_rows, engine="streaming"))
-
-
 def count_groups(layout: Layout, table: pl.LazyFrame) -> pl.DataFrame:
     """Each group's hash, `n_rows` and `n_labeled`, in the order of the hashes."""
     labeled = is_labeled(pl.col(layout.label), own_name(layout.label))
@@ -56,7 +52,6 @@ class Sampler:
         self._table = table.with_columns(layout.key().alias(GROUP))
         self._progress = progress
         self._n_rows = int(counts["n_rows"].sum())
-        self._chunk_rows = layout.batch_rows // 2
         self._oversized = counts.filter(pl.col("n_rows") > (layout.max_rows or self._n_rows))
 
     def sample(self) -> Iterator[pl.DataFrame]:
@@ -91,7 +86,8 @@ class Sampler:
         return rows.hstack(totals.select(*TOTALS).rename(TOTALS))
 
     def _stream(self, stage: str, table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-        return self._progress.track(stage, stream(table, self._chunk_rows), self._n_rows)
+        chunks = table.collect_batches(chunk_size=self._layout.chunk_rows, engine="streaming")
+        return self._progress.track(stage, chunks, self._n_rows)
 
     def _row_rates(self) -> pl.DataFrame:
         rates = class_rates(self._oversized, pl.lit(self._layout.max_rows))

@@ -1,0 +1,39 @@
+# Needs Rust, Python 3.10 or later, and make. Everything else goes into $(VENV).
+
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(abspath $(VENV))/bin
+
+# maturin, clippy and the tests must all see one Python, or Cargo rebuilds Polars for each.
+export VIRTUAL_ENV := $(abspath $(VENV))
+export PYO3_PYTHON := $(BIN)/python
+
+.PHONY: demo test bench build
+
+# make demo ARGS="visits.parquet --labeled diagnosed --by site --features age bmi"
+demo: $(VENV)/demo.installed build
+	$(BIN)/python examples/demo.py $(ARGS)
+
+test: $(VENV)/test.installed build
+	cargo fmt --check
+	cargo clippy --locked --all-targets --features plugin -- -D warnings
+	cargo test --locked
+	$(BIN)/ruff format --check
+	$(BIN)/ruff check
+	$(BIN)/mypy
+	$(BIN)/pytest $(ARGS)
+
+bench: $(VENV)/bench.installed build
+	cargo bench --locked --bench kernels
+	for script in end_to_end interfaces large accuracy; do $(BIN)/python benches/$$script.py || exit; done
+
+build: $(VENV)/demo.installed
+	$(BIN)/maturin develop --release --locked
+
+$(VENV)/%.installed: pyproject.toml | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --upgrade "pip>=25.1"
