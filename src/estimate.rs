@@ -133,3 +133,55 @@ fn copies_of_hidden(draws: &Draws, sample: &Scored, c: f64) -> Option<f64> {
     });
     (units > 0.0).then(|| rows / units * f64::from(draws.independent.labeled) / f64::from(draws.total.labeled))
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::options::{ForestOptions, PaperOptions};
+    use crate::random::{Random, fraction};
+    use crate::simd::at_every_level;
+    use crate::table::column::{Column, Source};
+    use crate::table::values::{Strided, Values};
+
+    #[test]
+    fn both_methods_find_the_prior_with_the_same_bits_at_every_level() {
+        const ROWS: usize = 3000;
+        const WIDTH: usize = 40;
+        let mut random = Random::new(0);
+        let is_positive = |row: usize| row % 10 < 3;
+        let labeled: Vec<bool> = (0..ROWS).map(|row| is_positive(row) && random.below(2) == 0).collect();
+        let shift = |cell: usize| if is_positive(cell / WIDTH) && cell % WIDTH < 3 { 0.8 } else { 0.0 };
+        let values: Vec<f64> = (0..ROWS * WIDTH).map(|cell| fraction(random.bits()) + shift(cell)).collect();
+        let source = |offset: usize| {
+            let values = Values::Numbers(Box::new(Strided { values: &values, offset, stride: WIDTH }));
+            Source { name: offset.to_string(), values, valid: None, show: None, is_time: false }
+        };
+        let sources: Vec<Source> = (0..WIDTH).map(source).collect();
+        let group = Group::new(&labeled, sources.iter().map(|source| Column { source, first: 0, len: ROWS }));
+        let paper = PaperOptions {
+            k: 5.0,
+            delta: None,
+            iterations: 2,
+            max_splits: 500,
+            min_rows: 10,
+            most_promising: false,
+            folds: Some(5),
+        };
+
+        for (method, tolerance) in
+            [(Method::Forest(ForestOptions { max_rows: 2500 }), 0.03), (Method::Paper(paper), 0.08)]
+        {
+            let options = Options { method, design: Design::Single, seed: 0, z: 1.96 };
+            let run = || {
+                (
+                    estimate(&group, &options).unwrap(),
+                    rules(&group, &options).unwrap(),
+                    posterior(&group, &options).unwrap(),
+                )
+            };
+            let expected = run();
+            assert!((expected.0.class_prior.unwrap() - 0.3).abs() < tolerance, "{:?}", expected.0);
+            at_every_level(|level| assert!(run() == expected, "{level}"));
+        }
+    }
+}

@@ -40,7 +40,7 @@ impl Status {
         match totals.labeled {
             0 => Some(Self::NoLabels),
             labeled if labeled == totals.rows => Some(Self::AllLabeled),
-            ..FEWEST_LABELS => Some(Self::TooFewLabels),
+            1..FEWEST_LABELS => Some(Self::TooFewLabels),
             _ => None,
         }
     }

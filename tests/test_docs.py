@@ -1,4 +1,4 @@
-"""Runs every example: docstrings, the demo, and each page's Python with the output that it shows."""
+"""Runs every example: docstrings, the demo, and each page's Python with its shown output."""
 
 import doctest
 import importlib

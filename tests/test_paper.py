@@ -4,7 +4,6 @@ from pathlib import Path
 import polars as pl
 import polars.selectors as cs
 import pytest
-
 from simulated import X, estimate, table
 
 import polars_tice as tice

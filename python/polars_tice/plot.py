@@ -22,7 +22,8 @@ __all__ = ["ceiling", "groups"]
 _WIDTH = 560
 _MOST_NAMED_GROUPS = 50
 _MOST_DRAWN_GROUPS = 1_000
-_STEPS = 24
+_MOST_STEPS = 20
+_HEAD = 0.92
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 _COLOURS = {
     "ok": "#0072b2",
@@ -63,7 +64,7 @@ def groups(result: pl.DataFrame) -> alt.LayerChart:
         table = table.gather_every(stride)
     is_named = len(table) <= _MOST_NAMED_GROUPS
     along, across = ("x", "y") if is_named else ("y", "x")
-    place = {"field": "group", "type": "nominal", "sort": None, "title": None}
+    place: dict[str, Any] = {"field": "group", "type": "nominal", "sort": None, "title": None}
     if not is_named:
         place |= {"title": "groups, by estimate", "axis": {"labels": False, "ticks": False}}
     value = {"type": "quantitative", "title": "share of positives", "axis": {"format": "%"}}
@@ -79,11 +80,11 @@ def groups(result: pl.DataFrame) -> alt.LayerChart:
     size = 1.0 if is_named else min(max(100 / len(table), 0.25), 1.0)
     interval = coloured.mark_rule(strokeWidth=2.5 * size, opacity=0.55)
     layers = [
-        interval.encode(**at("lower"), **{f"{along}2": "upper:Q"}),  # type: ignore[arg-type]
+        interval.encode(**at("lower"), **{f"{along}2": "upper:Q"}),
         base.mark_tick(color="black", thickness=1.5, size=10 * size).encode(**at("labelled")),
         coloured.mark_circle(size=55 * size, opacity=1).encode(**at("class_prior")),
     ]
-    title = alt.Title("True share of positives", subtitle=note, anchor="start")
+    title = alt.Title("Estimated share of positives", subtitle=note, anchor="start")
     height = 20 * max(len(table), 1) if is_named else 340
     return alt.LayerChart(
         layer=layers, title=title, width=_WIDTH if is_named else 760, height=height
@@ -125,7 +126,11 @@ def ceiling(
     )
     steps = _steps(units, query.settings.z)
 
-    x = alt.X("start:Q", title="rows, from the most positive-looking", axis=alt.Axis(format="%"))
+    x = alt.X(
+        "start:Q",
+        title="rows, from the most positive-looking",
+        axis=alt.Axis(format="%", tickCount=8),
+    )
     y = alt.Y("rate:Q", title="label rate", axis=alt.Axis(format="%"))
     base = alt.Chart(_inline(steps)).encode(x=x, x2="end:Q")
     layers = [
@@ -167,12 +172,19 @@ def _steps(units: pl.DataFrame, z: float) -> pl.DataFrame:
     """Stretches of the ranking with about as many labels each. Tied scores stay together."""
     ties = units.group_by("score").agg(rows=pl.len(), labels=pl.col("labeled").sum())
     rows, labels = pl.col("rows").cast(pl.Float64), pl.col("labels").cast(pl.Float64)
-    n_steps = (labels.sum() / 15).floor().clip(3, _STEPS)
+    n_steps = (labels.sum().sqrt() / 2.5).floor().clip(3, _MOST_STEPS)
     share_before = (labels.cum_sum() - labels) / labels.sum()
-    # The last step is cut up by rows, or it would hide how far the rate falls.
-    tail = ((rows.cum_sum() - rows) / rows.sum() * 10).floor() * (share_before > 0.9)
-    ranked = ties.sort("score", descending=True, nulls_last=True)
-    steps = ranked.group_by(step=(share_before * n_steps).floor() + tail, maintain_order=True)
+    # The last labels are cut up by rows, or one step would hide how far the rate falls.
+    tail_rows = rows * (share_before > _HEAD)
+    tail = -1 - ((tail_rows.cum_sum() - rows) / tail_rows.sum() * 5).floor()
+    step = (
+        pl.when(tail_rows > 0)
+        .then(tail)
+        .otherwise((share_before / _HEAD * n_steps).floor().clip(0, n_steps - 1))
+    )
+    steps = ties.sort("score", descending=True, nulls_last=True).group_by(
+        step=step, maintain_order=True
+    )
     # Agresti and Coull's interval.
     centre = (labels + z**2 / 2) / (rows + z**2)
     margin = z * (centre * (1 - centre) / (rows + z**2)).sqrt()
@@ -185,7 +197,7 @@ def _steps(units: pl.DataFrame, z: float) -> pl.DataFrame:
         before=share_before,
     )
     # Rare positives would be squeezed against the axis.
-    reach = 3 * pl.col("start").filter(pl.col("before") <= 0.9).max()
+    reach = 3 * pl.col("start").filter(pl.col("before") <= _HEAD).max()
     reach = pl.max_horizontal(reach, 3 * pl.col("end").first()).clip(0, 1)
     return shown.with_columns(pl.col("end").clip(0, reach)).filter(pl.col("start") < pl.col("end"))
 

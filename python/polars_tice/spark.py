@@ -166,7 +166,7 @@ def _by_batch(
 def _on_arrow(
     rows: DataFrame, job: Job, like: pl.DataFrame
 ) -> tuple[DataFrame, Callable[[Any], pa.Table], StructType]:
-    """`rows` under plain names, `job` as a function of their Arrow tables, and its output's schema."""
+    """`rows` under plain names, `job` as a function of Arrow tables, and its output's schema."""
     output = from_arrow_schema(_for_spark(like).to_arrow().schema, prefer_timestamp_ntz=True)
     names, schema = rows.columns, to_arrow_schema(output)
 

@@ -7,8 +7,9 @@ use foldhash::HashMap;
 use super::matrix::TOP_CODE;
 use crate::float::{from_ordered, ordered};
 use crate::simd::vectorized;
-use crate::table::column::{Column, MISSING_FLAG, Values};
+use crate::table::column::{Column, MISSING_FLAG};
 use crate::table::levels::Levels;
+use crate::table::values::Values;
 
 /// The most levels of a text column that get a lane of their own.
 const MOST_FLAGS: usize = 6;

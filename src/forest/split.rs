@@ -43,8 +43,7 @@ pub struct Choice {
 #[inline(always)]
 pub fn choose<S: Simd>(simd: S, above: [PerLane<S>; 2], totals: [f32; 2], min_leaf: f32, allowed: u32) -> Choice {
     let mut best = u32x16::splat(simd, 0);
-    for part in 0..2 {
-        let (unlabeled, labeled) = (above[0][part], above[1][part]);
+    for (part, (&unlabeled, &labeled)) in above[0].iter().zip(&above[1]).enumerate() {
         let right = unlabeled + labeled;
         let left = f32x16::splat(simd, totals[0] + totals[1]) - right;
         let excess = labeled * totals[0] - unlabeled * totals[1];

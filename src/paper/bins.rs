@@ -9,8 +9,9 @@ use crate::parallel;
 use crate::rules::condition::{Condition, Test};
 use crate::simd::vectorized;
 use crate::table::Group;
-use crate::table::column::{BLOCK, Column, MISSING_FLAG, Values};
+use crate::table::column::{BLOCK, Column, MISSING_FLAG};
 use crate::table::levels::Levels;
+use crate::table::values::Values;
 
 const MAX_LEVELS: usize = 1000;
 const MISSING_QUARTER: u8 = 4;

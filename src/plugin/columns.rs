@@ -7,7 +7,8 @@ use polars_arrow::types::NativeType;
 
 use super::units::{in_common_units, show};
 use crate::bitmap::Bits;
-use crate::table::column::{Number, Numbers, Source, Strided, Text, Values, text_key};
+use crate::table::column::Source;
+use crate::table::values::{Number, Numbers, Strided, Text, Values, text_key};
 
 /// Where a field's value for row `r` lies in its array: at `offset + r * stride`.
 #[derive(Clone, Copy)]

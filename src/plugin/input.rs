@@ -21,12 +21,19 @@ pub struct Request {
 }
 
 impl Request {
-    fn role<'a>(&self, tagged: &'a str) -> Option<(Role, &'a str)> {
-        match Role::split(tagged) {
-            (Role::Selected, name) if self.reserved.iter().any(|reserved| reserved == name) => None,
-            (Role::Selected, name) => Some((Role::Feature, name)),
-            other => Some(other),
-        }
+    /// The role and own name of each field, or `None` if a selector should not have brought it in.
+    fn roles<'a>(&self, fields: &'a [Field]) -> Vec<Option<(Role, &'a str)>> {
+        let roles = fields.iter().map(|field| Role::split(&field.name));
+        // A role given as a selector has no name until now.
+        let others =
+            roles.clone().filter(|(role, _)| matches!(role, Role::Label | Role::Score | Role::Unit | Role::Fold));
+        let reserved: Vec<&str> =
+            others.map(|(_, name)| name).chain(self.reserved.iter().map(String::as_str)).collect();
+        let resolve = |(role, name)| match role {
+            Role::Selected => (!reserved.contains(&name)).then_some((Role::Feature, name)),
+            _ => Some((role, name)),
+        };
+        roles.map(resolve).collect()
     }
 
     /// Refuses a bad query from its schema alone, before any data is read.
@@ -35,8 +42,8 @@ impl Request {
             polars_bail!(ComputeError: "expected a list of structs, found {input}");
         };
         let mut widths = Vec::with_capacity(fields.len());
-        for field in fields {
-            if let Some((role, name)) = self.role(&field.name) {
+        for (field, role) in fields.iter().zip(self.roles(fields)) {
+            if let Some((role, name)) = role {
                 widths.push((role, role.width(name, &field.dtype)?));
             }
         }
@@ -60,8 +67,10 @@ impl Request {
         let lists = input.list()?.rechunk();
         let offsets = lists.downcast_as_array().offsets().as_slice();
         let mut leaves: Vec<(Role, Leaf)> = Vec::new();
-        for field in lists.get_inner().struct_()?.fields_as_series() {
-            if let Some((role, name)) = self.role(field.name()) {
+        let rows = lists.get_inner();
+        let rows = rows.struct_()?;
+        for (field, role) in rows.fields_as_series().into_iter().zip(self.roles(rows.struct_fields())) {
+            if let Some((role, name)) = role {
                 leaves.extend(unfold(name, &field)?.into_iter().map(|leaf| (role, leaf)));
             }
         }

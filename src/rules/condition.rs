@@ -1,7 +1,8 @@
 //! One clause of a rule: which rows it holds for, and how it reads.
 
 use crate::bitmap::pack_equal;
-use crate::table::column::{BLOCK, Column, MISSING};
+use crate::table::column::{BLOCK, Column};
+use crate::table::values::MISSING;
 
 /// A longer list of levels would not be read.
 pub const MOST_LEVELS_IN_A_SET: usize = 8;

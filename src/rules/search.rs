@@ -8,9 +8,10 @@ use crate::forest::Examples;
 use crate::parallel;
 use crate::ranking::examples;
 use crate::table::Group;
-use crate::table::column::{Column, Values};
+use crate::table::column::Column;
 use crate::table::draws::{Draw, Draws};
 use crate::table::levels::Levels;
+use crate::table::values::Values;
 
 /// Half of these choose the rules.
 const MOST_ROWS: usize = 1 << 16;
@@ -89,7 +90,7 @@ fn conditions(group: &Group, examples: &Examples) -> (Vec<Condition>, BitMatrix)
             Values::Numbers(_) => cuts(bytemuck::cast_slice(keys), &examples.labeled),
             Values::Text(_) => levels(column, examples),
         };
-        if keys.contains(&crate::table::column::MISSING) {
+        if keys.contains(&crate::table::values::MISSING) {
             tests.extend([Test::Missing, Test::Present]);
         }
         let (mut words, mut marks) = (Vec::new(), vec![0; keys.len()]);

@@ -1,9 +1,10 @@
 //! The independent observations in a group: its units, or its rows less the copies that a join made.
 
-use super::column::{Column, MISSING};
+use super::column::Column;
 use super::copies::{Copies, MOST_COPIES, shared_columns};
 use super::order::{Entry, occurrence_key, row_keys, sorted_entries};
 use super::sorting::sorted_by_hash;
+use super::values::MISSING;
 use super::{Group, Totals};
 use crate::bitmap::Count;
 use crate::error::{Error, Result};

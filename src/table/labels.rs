@@ -1,6 +1,7 @@
 //! Which rows are known positives. Anything that would need a guess is an error.
 
-use super::column::{Column, Values};
+use super::column::Column;
+use super::values::Values;
 use crate::error::{Error, Result};
 
 pub fn read(column: Column) -> Result<Vec<bool>> {

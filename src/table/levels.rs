@@ -2,7 +2,8 @@
 
 use foldhash::HashMap;
 
-use super::column::{Column, MISSING};
+use super::column::Column;
+use super::values::MISSING;
 
 #[derive(Clone, Copy)]
 pub struct Level {

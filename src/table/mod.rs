@@ -8,6 +8,7 @@ pub mod levels;
 pub mod order;
 mod sorting;
 pub mod thinning;
+pub mod values;
 
 use column::Column;
 

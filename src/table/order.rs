@@ -1,7 +1,8 @@
 //! A seeded order of the rows that depends on their content, and not on where they stand.
 
-use super::column::{BLOCK, Column, Values, number_key};
+use super::column::{BLOCK, Column};
 use super::sorting::sorted_by_hash;
+use super::values::{Values, number_key};
 use crate::parallel;
 use crate::random::mix;
 use crate::simd::vectorized;

@@ -42,13 +42,14 @@ class Layout:
         self.keys = self.by + self.strata
 
         # As in `agg`, a selector passes over the keys.
-        passed_over = {*self.query.reserved, *map(own_name, self.by)}
+        others = self._named("label", "score", "unit", "fold")
+        passed_over = {*self.query.reserved, *map(own_name, self.by + others)}
         self.features = [
             name
             for name in self._named("feature", "selected")
             if name.startswith("feature") or own_name(name) not in passed_over
         ]
-        self.inputs = self._named("label", "score", "unit", "fold") + self.features
+        self.inputs = others + self.features
         estimate = self.query.per_group("estimate", [pl.col(self.inputs)])
         found = pl.LazyFrame(schema=self.schema).select(estimate).unnest("estimate")
         self.fields = found.collect_schema()
