@@ -29,7 +29,7 @@ def test_the_fields_agree_with_one_another():
 
 
 @pytest.mark.parametrize(
-    ("rows", "change"), [(100, X), (500, X), (300, X > 0), (300, X.round().cast(str))]
+    ("rows", "change"), [(100, X), (2000, X), (300, X > 0), (300, X.round().cast(str))]
 )
 def test_noise_has_no_signal(rows, change):
     found = by_site(table(rows * 800, sites=800, gap=0).with_columns(change))
@@ -88,6 +88,21 @@ def test_copies_of_rows_count_once(times, visit):
     assert found["class_prior"] == pytest.approx(frame["y"].mean(), abs=0.03)
     assert width(found) == pytest.approx(width(estimate(frame)), rel=0.35)
     assert estimate(copied(table(3000, gap=0)))["status"] == "no_signal"
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        table(3000, width=1, gap=5),
+        table(3000, width=3).with_columns(X.round()),
+        table(3000, width=30).with_columns(X > 1.2),
+        table(300_000, c=0.05),
+    ],
+    ids=["one feature", "coarse features", "flags", "few labels in many rows"],
+)
+def test_visits_are_recognised_however_little_tells_patients_apart(frame):
+    visits = repeated(frame, 5).with_columns(x_visit=pl.int_range(pl.len()) % 5)
+    assert estimate(visits)["class_prior"] == pytest.approx(frame["y"].mean(), abs=0.02)
 
 
 def test_copying_only_the_labelled_rows_hides_no_more_positives():

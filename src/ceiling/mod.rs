@@ -31,8 +31,9 @@ impl Sampling {
 
 /// Whether labelled rows rank above the rest by more than they do in 98 of 100 groups of pure noise.
 pub fn has_signal(curve: &Curve) -> bool {
-    // Held-out scores vary more by chance than independent ones would, most of all with few labels.
-    curve.signal >= 2.5 + 2.0 / f64::from(curve.count.labeled)
+    // Held-out scores vary more by chance than independent ones: with very few labels, and with enough to learn noise.
+    let labels = f64::from(curve.count.labeled);
+    curve.signal >= 2.45 + 2.6 / labels + 0.7 * labels * labels / (labels * labels + 140.0 * 140.0)
 }
 
 /// Whether the ranking looks as if its top were purely positive. `is_coarse` says that few rows differ at all.

@@ -101,7 +101,8 @@ impl Test {
         let show = |value: f64| match &column.source.show {
             Some(show) if value.is_finite() => show(value),
             _ if value != 0.0 && !(1e-5..1e16).contains(&value.abs()) => format!("{value:e}"),
-            _ => value.to_string(),
+            // Adding zero turns -0.0 into 0.0.
+            _ => (value + 0.0).to_string(),
         };
         let text = |row: u32| column.text(row as usize).unwrap_or_default();
         match self {

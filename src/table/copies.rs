@@ -11,8 +11,10 @@ pub const MOST_COPIES: usize = 64;
 const FEWEST_CELLS: usize = 12;
 
 const PROBES: usize = 12;
-/// Near copies are sought among this many rows, in as many columns as it takes to tell 2^`ENOUGH_BITS` rows apart.
-const POOL: usize = 1 << 17;
+const MOST_TIES: usize = 16;
+/// Near copies are sought among this many distinct unlabelled and labelled rows. A labelled row's copies are labelled.
+const POOL: [usize; 2] = [1 << 13, 1 << 17];
+/// They are compared in as many columns as it takes to tell 2^this rows apart.
 const ENOUGH_BITS: f64 = 40.0;
 
 #[derive(Clone, Copy)]
@@ -62,53 +64,69 @@ fn gcd(a: usize, b: usize) -> usize {
 ///
 /// Copies that differ in a visit number or a date are identical in these.
 pub fn shared_columns<'a>(features: &[Column<'a>], entries: &[Entry]) -> Option<Vec<Column<'a>>> {
-    // Neighbours in `entries` are identical rows or unrelated ones.
-    let distinct = entries.chunk_by(|a, b| a.key == b.key).take(POOL);
-    let (rows, labeled): (Vec<u32>, Vec<bool>) = distinct.map(|cell| (cell[0].row, cell[0].labeled)).unzip();
-    let prints = fingerprints(features, &rows);
-    let (mut matches, mut agreements) = (vec![0u8; rows.len()], Vec::with_capacity(PROBES));
-    for probe in (0..rows.len()).filter(|&row| labeled[row]).take(PROBES) {
-        matches.fill(0);
-        let most = vectorized!(_ => {
-            for (_, column) in &prints {
-                let own = column[probe];
-                matches.iter_mut().zip(column).for_each(|(count, &print)| *count += u8::from(print == own));
-            }
-            matches[probe] = 0;
-            matches.iter().fold(0, |most, &count| most.max(count))
-        });
-        let is_nearest = |&row: &usize| matches[row] == most;
-        let nearest = if most > 0 { (probe..rows.len()).chain(0..probe).find(is_nearest) } else { None };
-        if let Some(nearest) = nearest.filter(|&nearest| labeled[nearest]) {
-            let agree = prints.iter().map(|(_, column)| u128::from(column[nearest] == column[probe]));
-            agreements.push(agree.rev().fold(0, |set, bit| set << 1 | bit));
+    let (mut rows, mut shapes, mut room) = (Vec::new(), Vec::new(), POOL);
+    for cell in entries.chunk_by(|a, b| a.key == b.key) {
+        let labeled = cell.len() - cell.partition_point(|entry| !entry.labeled);
+        if let Some(left) = room[labeled.min(1)].checked_sub(1) {
+            room[labeled.min(1)] = left;
+            rows.push(cell[0].row);
+            // Copies of a set of identical rows have as many rows and labels as it has.
+            shapes.push(if labeled == 0 { 0 } else { (cell.len() as u32) << 16 | labeled as u32 });
         }
     }
-    // A column that varies between copies still agrees by chance at times, so the smaller of two sets is the likelier.
-    let support = |set: u128| agreements.iter().filter(|&&other| other & set == set).count();
-    let set = agreements
-        .iter()
-        .copied()
-        .filter(|&set| support(set) * 3 >= PROBES)
-        .max_by_key(|&set| (support(set) * set.count_ones() as usize, set))?;
+    let prints = fingerprints(features, &rows);
+    let (mut likeness, mut agreements) = (vec![0u8; rows.len()], Vec::with_capacity(PROBES));
+    for probe in (0..rows.len()).filter(|&row| shapes[row] > 0).take(PROBES) {
+        likeness.fill(0);
+        let most = vectorized!(_ => {
+            for (values, weight) in prints.iter().map(|print| (&print.values, print.weight)).chain([(&shapes, 1)]) {
+                let own = values[probe];
+                likeness.iter_mut().zip(values).for_each(|(sum, &value)| *sum += weight * u8::from(value == own));
+            }
+            likeness[probe] = 0;
+            likeness.iter().fold(0, |most, &sum| most.max(sum))
+        });
+        let nearest = (0..rows.len()).filter(|&row| likeness[row] == most && shapes[row] == shapes[probe]);
+        let agreement = |row: usize| {
+            prints.iter().rev().fold(0, |set, print| set << 1 | u64::from(print.values[row] == print.values[probe]))
+        };
+        let mut sets: Vec<u64> = nearest.take(if most > 1 { MOST_TIES } else { 0 }).map(agreement).collect();
+        sets.sort_unstable();
+        sets.dedup();
+        agreements.push(sets);
+    }
+    // A column that varies between copies still agrees by chance at times, so a larger set supports a smaller one.
+    let support = |set: u64| agreements.iter().filter(|sets| sets.iter().any(|other| other & set == set)).count();
+    let candidates =
+        agreements.iter().flatten().map(|&set| (support(set), set)).filter(|&(support, _)| support * 3 >= PROBES);
+    let (_, set) = candidates.max_by_key(|&(support, set)| (support * set.count_ones() as usize, set))?;
     let shared = prints.iter().enumerate().filter(|(bit, _)| set >> bit & 1 == 1);
-    Some(shared.map(|(_, &(column, _))| features[column]).collect::<Vec<_>>())
+    Some(shared.map(|(_, print)| features[print.column]).collect::<Vec<_>>())
         .filter(|shared| shared.len() < features.len())
 }
 
-/// A short hash of each value in some columns, which are spread over the table.
-fn fingerprints(features: &[Column], rows: &[u32]) -> Vec<(usize, Vec<u32>)> {
+/// A short hash of each value of a column, and how much it says when two agree. All weights add up to less than 256.
+struct Fingerprint {
+    column: usize,
+    values: Vec<u32>,
+    weight: u8,
+}
+
+/// The fingerprints of some columns, which are spread over the table.
+fn fingerprints(features: &[Column], rows: &[u32]) -> Vec<Fingerprint> {
     let mut shuffled: Vec<usize> = (0..features.len()).collect();
     shuffled.sort_unstable_by_key(|&column| mix(column as u64, 0));
-    let (mut prints, mut bits, mut buffer) = (Vec::new(), 0.0, Vec::new());
-    for column in shuffled.into_iter().take(u128::BITS as usize) {
+    let (mut prints, mut all_bits, mut buffer) = (Vec::new(), 0.0, Vec::new());
+    for column in shuffled.into_iter().take(u64::BITS as usize) {
         let keys = features[column].gather_keys(rows, &mut buffer);
-        let mut print = vec![0; rows.len()];
-        vectorized!(_ => print.iter_mut().zip(keys).for_each(|(print, &key)| *print = mix(key, 0) as u32));
-        let pairs = print.windows(2).take(128);
-        bits += libm::log2((pairs.len() + 1) as f64 / (pairs.filter(|pair| pair[0] == pair[1]).count() + 1) as f64);
-        prints.push((column, print));
-        if bits > ENOUGH_BITS {
+        let mut values = vec![0; rows.len()];
+        vectorized!(_ => values.iter_mut().zip(keys).for_each(|(value, &key)| *value = mix(key, 0) as u32));
+        let pairs = values.windows(2).take(128);
+        let bits = libm::log2((pairs.len() + 1) as f64 / (pairs.filter(|pair| pair[0] == pair[1]).count() + 1) as f64);
+        // Weights in proportion to the bits would let a visit number outweigh several flags.
+        prints.push(Fingerprint { column, values, weight: if bits > 5.5 { 4 } else { 2 } });
+        all_bits += bits;
+        if all_bits > ENOUGH_BITS {
             break;
         }
     }
