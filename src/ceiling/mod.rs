@@ -2,6 +2,7 @@
 
 mod fit;
 pub mod leak;
+mod likelihood;
 mod prior;
 
 use crate::curve::Curve;

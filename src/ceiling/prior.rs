@@ -11,6 +11,7 @@ use libm::{exp, log};
 pub const BLOCK_ENDS: [f64; BLOCKS + 1] =
     [0.0, 0.004, 0.015, 0.05, 0.12, 0.22, 0.35, 0.5, 0.63, 0.74, 0.83, 0.9, 0.95, 0.98];
 pub const BLOCKS: usize = 13;
+pub const TOP_BLOCKS: usize = 4;
 pub const RUNGS: usize = 24;
 const LOWEST_ODDS: f64 = 0.004;
 const HIGHEST_ODDS: f64 = 40.0;
@@ -70,6 +71,12 @@ pub static WALKS: LazyLock<[Walk; 2]> = LazyLock::new(|| KINDS.map(|kind| kind.w
 /// The odds of a negative on each rung. The first is pure.
 pub static ODDS: LazyLock<[f32; RUNGS]> =
     LazyLock::new(|| std::array::from_fn(|rung| if rung == 0 { 0.0 } else { exp(log_odds(rung)) as f32 }));
+
+/// Very many labels make a sharper ranking than the walks expect, and an impure top becomes less likely.
+pub fn impurity_weight(labels: u32) -> f32 {
+    let many = (labels as f32 / 8000.0) * (labels as f32 / 8000.0);
+    1.0 - 0.4 * many / (1.0 + many)
+}
 
 fn log_odds(rung: usize) -> f64 {
     log(LOWEST_ODDS) + log(HIGHEST_ODDS / LOWEST_ODDS) * rung as f64 / (RUNGS - 1) as f64

@@ -7,6 +7,7 @@ use super::bins::Bins;
 use crate::bitmap::{Count, Word};
 use crate::float::ordered;
 use crate::options::PaperOptions;
+use crate::parallel;
 use crate::simd::vectorized;
 
 const ROOT: usize = 0;
@@ -154,14 +155,16 @@ impl<'a> Search<'a> {
         self.keep_rows(parent);
         let (matrix, mut buffers) = (&self.bins.matrix, std::mem::take(&mut self.buffers));
         let above = self.nodes[parent].rows.take().expect("they were just kept");
-        let [tree, estimate] = match id {
-            ROOT => [&above.tree[..], &above.estimate[..]],
-            _ => [
-                matrix.narrow(&above.tree, bin, &mut buffers.tree),
-                matrix.narrow(&above.estimate, bin, &mut buffers.estimate),
-            ],
-        };
-        self.score_bins(id, tree);
+        // Folds rarely divide evenly among the cores, so an idle one may help.
+        let (tree, estimate) = parallel::join(
+            above.estimate.len() * 8,
+            || {
+                let tree = if id == ROOT { &above.tree } else { matrix.narrow(&above.tree, bin, &mut buffers.tree) };
+                self.score_bins(id, tree);
+                tree
+            },
+            || if id == ROOT { &above.estimate } else { matrix.narrow(&above.estimate, bin, &mut buffers.estimate) },
+        );
         let mut children = self.nodes[id].favourite.clone().unwrap_or_else(|| self.split_on_best(id, tree, estimate));
         self.nodes[id].favourite = Some(children.clone());
         if !will_do(&self.nodes[children.clone()]) {

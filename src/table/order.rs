@@ -74,14 +74,24 @@ pub fn occurrence_key(key: u64, occurrence: usize) -> u64 {
 
 /// The rows in a seeded random order, in which identical rows are scattered like any others.
 pub fn shuffled(columns: &[Column], labeled: &[bool], seed: u64) -> Vec<u32> {
-    let mut entries = sorted_entries(&row_keys(columns, labeled.len(), seed), labeled);
-    let mut any_moved = false;
-    for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
-        cell.iter_mut().enumerate().for_each(|(nth, entry)| entry.key = occurrence_key(entry.key, nth));
-        any_moved = true;
+    let mut keys = row_keys(columns, labeled.len(), seed);
+    // Half a key beside the row sorts twice as fast as an `Entry`, and leaves few ties.
+    let row = |packed: u64| packed as u32 as usize;
+    loop {
+        let mut sorted = sorted_by_hash(keys.len(), |row| keys[row] >> 32 << 32 | row as u64, |&packed| packed);
+        let mut any_moved = false;
+        for tie in sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tie| tie.len() > 1) {
+            tie.sort_unstable_by_key(|&packed| (keys[row(packed)], labeled[row(packed)]));
+            let (mut shared, mut occurrence) = (keys[row(tie[0])], 0);
+            for &packed in &tie[1..] {
+                let key = &mut keys[row(packed)];
+                (shared, occurrence) = (*key, if *key == shared { occurrence + 1 } else { 0 });
+                *key = occurrence_key(*key, occurrence);
+                any_moved |= occurrence > 0;
+            }
+        }
+        if !any_moved {
+            return sorted.iter().map(|&packed| packed as u32).collect();
+        }
     }
-    if any_moved {
-        entries = sorted_by_hash(entries.len(), |index| entries[index], |entry| entry.key);
-    }
-    entries.iter().map(|entry| entry.row).collect()
 }
