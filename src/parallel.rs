@@ -37,8 +37,3 @@ pub fn map_shares<R: Send>(cells: usize, len: usize, job: impl Fn(Range<usize>) 
 fn forks(cells: usize) -> bool {
     worthwhile(cells) && rayon::current_thread_index().is_some()
 }
-
-/// Runs two jobs, side by side if a core is idle.
-pub fn join<A: Send, B: Send>(cells: usize, a: impl FnOnce() -> A + Send, b: impl FnOnce() -> B + Send) -> (A, B) {
-    if forks(cells) { rayon::join(a, b) } else { (a(), b()) }
-}

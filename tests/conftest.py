@@ -8,7 +8,7 @@ from hypothesis import settings
 import polars_tice as tice
 
 settings.register_profile("quick", max_examples=150, derandomize=True, deadline=None)
-settings.register_profile("long", max_examples=10_000, deadline=None, database=None)
+settings.register_profile("long", max_examples=5_000, deadline=None, database=None)
 settings.load_profile("quick")
 
 

@@ -58,10 +58,6 @@ impl BitMatrix {
         Self { runs, places, tiles, labels }
     }
 
-    pub fn all(&self) -> Range<usize> {
-        0..self.places.len()
-    }
-
     fn bitmap(&self, index: usize) -> &[u64] {
         let (run, start) = self.places[index];
         &self.runs[run][start..][..self.labels.len()]
@@ -75,16 +71,14 @@ impl BitMatrix {
         }
     }
 
-    /// Fills `out` with the count of `subset` within each of `bitmaps`.
-    pub fn count(&self, subset: &[Word], bitmaps: Range<usize>, out: &mut Vec<Count>) {
-        let tiles = bitmaps.start / TILE..bitmaps.end.div_ceil(TILE);
+    /// Fills `out` with the count of `subset` within each bitmap.
+    pub fn count(&self, subset: &[Word], out: &mut Vec<Count>) {
         out.clear();
-        out.resize(tiles.len() * TILE, Count::default());
-        vectorized!(simd => for (tile, counts) in tiles.zip(out.as_chunks_mut().0) {
-            *counts = count_tile(simd, &self.tiles[tile], &self.labels, subset);
+        out.resize(self.tiles.len() * TILE, Count::default());
+        vectorized!(simd => for (tile, counts) in self.tiles.iter().zip(out.as_chunks_mut().0) {
+            *counts = count_tile(simd, tile, &self.labels, subset);
         });
-        out.drain(..bitmaps.start % TILE);
-        out.truncate(bitmaps.len());
+        out.truncate(self.places.len());
     }
 
     /// As `count`, for a few bitmaps that share out all rows between them. `total` is the subset's own count.
@@ -168,8 +162,8 @@ mod tests {
             };
             at_every_level(|level| {
                 let mut counts = Vec::new();
-                matrix.count(&subset, width / 3..width, &mut counts);
-                assert_eq!(counts, bitmaps[width / 3..].iter().map(naive).collect::<Vec<_>>(), "{level}");
+                matrix.count(&subset, &mut counts);
+                assert_eq!(counts, bitmaps.iter().map(naive).collect::<Vec<_>>(), "{level}");
                 let parts =
                     BitMatrix::new(vec![labels.clone(), labels.iter().map(|word| !word).collect()], labels.clone());
                 parts.count_parts(&subset, matrix.total(&subset), 0..2, &mut counts);

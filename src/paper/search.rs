@@ -7,7 +7,6 @@ use super::bins::Bins;
 use crate::bitmap::{Count, Word};
 use crate::float::ordered;
 use crate::options::PaperOptions;
-use crate::parallel;
 use crate::simd::vectorized;
 
 const ROOT: usize = 0;
@@ -155,20 +154,18 @@ impl<'a> Search<'a> {
         self.keep_rows(parent);
         let (matrix, mut buffers) = (&self.bins.matrix, std::mem::take(&mut self.buffers));
         let above = self.nodes[parent].rows.take().expect("they were just kept");
-        // Folds rarely divide evenly among the cores, so an idle one may help.
-        let (tree, estimate) = parallel::join(
-            above.estimate.len() * 8,
-            || {
-                let tree = if id == ROOT { &above.tree } else { matrix.narrow(&above.tree, bin, &mut buffers.tree) };
-                self.score_bins(id, tree);
-                tree
-            },
-            || if id == ROOT { &above.estimate } else { matrix.narrow(&above.estimate, bin, &mut buffers.estimate) },
-        );
+        let (tree, estimate) = match id {
+            ROOT => (&above.tree[..], &above.estimate[..]),
+            _ => (
+                matrix.narrow(&above.tree, bin, &mut buffers.tree),
+                matrix.narrow(&above.estimate, bin, &mut buffers.estimate),
+            ),
+        };
+        self.score_bins(id, tree);
         let mut children = self.nodes[id].favourite.clone().unwrap_or_else(|| self.split_on_best(id, tree, estimate));
         self.nodes[id].favourite = Some(children.clone());
         if !will_do(&self.nodes[children.clone()]) {
-            matrix.count(estimate, matrix.all(), &mut self.estimate_counts);
+            matrix.count(estimate, &mut self.estimate_counts);
             for feature in self.bins.features() {
                 if !self.estimate_counts[feature.clone()].iter().any(is_enough) {
                     self.scores[feature].fill(0.0);
@@ -196,7 +193,7 @@ impl<'a> Search<'a> {
 
     /// Max-bepp of every bin on a node's tree rows, and 0 for features that were used on the way to it.
     fn score_bins(&mut self, id: usize, tree: &[Word]) {
-        self.bins.matrix.count(tree, self.bins.matrix.all(), &mut self.tree_counts);
+        self.bins.matrix.count(tree, &mut self.tree_counts);
         let (mut scores, counts, k) = (std::mem::take(&mut self.scores), &self.tree_counts, self.options.k);
         scores.resize(counts.len(), 0.0);
         vectorized!(_ => for (score, count) in scores.iter_mut().zip(counts) {

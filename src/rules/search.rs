@@ -66,7 +66,7 @@ fn grow(matrix: &BitMatrix, start: &[Word], caution: f64) -> (Vec<usize>, Vec<Wo
     let (mut chosen, mut subset, mut counts) = (Vec::new(), start.to_vec(), Vec::new());
     let mut current = matrix.total(start);
     while chosen.len() < MOST_CONDITIONS {
-        matrix.count(&subset, matrix.all(), &mut counts);
+        matrix.count(&subset, &mut counts);
         let mut best = (current.lowest_rate(caution) * 1.02, None);
         for (index, count) in counts.iter().enumerate() {
             if f64::from(count.labeled) > best.0 * f64::from(count.rows) && count.lowest_rate(caution) > best.0 {
