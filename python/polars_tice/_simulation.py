@@ -22,6 +22,7 @@ def simulate_patients(n_rows: int = 12_000, *, seed: int = 0) -> pl.DataFrame:
     Examples
     --------
     >>> tice.simulate_patients().columns
+    ['site', 'age', 'bmi', 'marker', 'smoker', 'diagnosed', 'ill']
     """
     n_rows = whole_number("n_rows", n_rows, 0, 10_000_000)
     # Python promises the same numbers in every version for `random()` alone.

@@ -43,6 +43,16 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
     >>> patients = tice.simulate_patients()
     >>> found = patients.group_by("site").agg(tice.estimate("diagnosed", "age", "marker"))
     >>> found.unnest("estimate").select("site", "class_prior", "status").sort("site")
+    shape: (3, 3)
+    ┌───────┬─────────────┬────────┐
+    │ site  ┆ class_prior ┆ status │
+    │ ---   ┆ ---         ┆ ---    │
+    │ str   ┆ f64         ┆ str    │
+    ╞═══════╪═════════════╪════════╡
+    │ east  ┆ 0.13508     ┆ ok     │
+    │ north ┆ 0.30287     ┆ ok     │
+    │ south ┆ 0.449346    ┆ ok     │
+    └───────┴─────────────┴────────┘
     """
     return Query(labeled, features, options).per_group("estimate")
 
@@ -54,6 +64,7 @@ def class_prior(labeled: Column, *features: Features, **options: Unpack[Options]
     --------
     >>> patients = tice.simulate_patients()
     >>> patients.select(tice.class_prior("diagnosed", "age", "marker").round(2)).item()
+    0.3
     """
     return estimate(labeled, *features, **options).struct.field("class_prior")
 
@@ -65,6 +76,7 @@ def label_frequency(labeled: Column, *features: Features, **options: Unpack[Opti
     --------
     >>> patients = tice.simulate_patients()
     >>> patients.select(tice.label_frequency("diagnosed", "age", "marker").round(2)).item()
+    0.41
     """
     return estimate(labeled, *features, **options).struct.field("label_frequency")
 
@@ -79,6 +91,7 @@ def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> p
     --------
     >>> patients = tice.simulate_patients()
     >>> patients.select(tice.rules("diagnosed", "age", "marker")).item()[0]["rule"]
+    'marker > 2.76'
     """
     return Query(labeled, features, options).per_group("rules")
 
@@ -96,6 +109,7 @@ def score(labeled: Column, *features: Features, **options: Unpack[ScoreOptions])
     >>> scored = patients.with_columns(tice.score("diagnosed", "age", "marker"))
     >>> prior = tice.class_prior("diagnosed", score="score").round(2)
     >>> scored.group_by("site").agg(prior).sort("site")["class_prior"].to_list()
+    [0.14, 0.3, 0.44]
     """
     refuse_unknown(options, ScoreOptions.__optional_keys__)
     return Query(labeled, features, options).per_row("score")
@@ -118,5 +132,6 @@ def posterior(
     >>> chance = tice.posterior("diagnosed", "age", "marker").over("site")
     >>> to_test = patients.with_columns(chance).filter(~pl.col("diagnosed"))
     >>> to_test.top_k(100, by="posterior")["ill"].mean()
+    1.0
     """
     return Query(labeled, features, options, class_prior).per_row("posterior")

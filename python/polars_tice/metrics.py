@@ -21,6 +21,7 @@ Examples
 >>> patients = tice.simulate_patients()
 >>> auc = tice.metrics.roc_auc("diagnosed", "marker", class_prior=0.3)
 >>> patients.select(auc.round(2)).item()
+0.97
 """
 
 from __future__ import annotations

@@ -44,11 +44,11 @@ pub struct Forest<'a> {
     pub given_away: usize,
 }
 
-/// Trees on many rows agree more, so fewer of them do.
-fn n_rounds(n_rows: usize) -> usize {
-    match n_rows {
-        ..=8_500 => 16,
-        8_501..=50_000 => 12,
+/// Trees on many rows agree more, so fewer of them do. On wide tables each round costs more too.
+fn n_rounds(n_rows: usize, n_features: usize) -> usize {
+    match (n_rows, n_features) {
+        (..=8_500, _) => 16,
+        (..=50_000, ..=256) => 12,
         _ => 8,
     }
 }
@@ -64,7 +64,7 @@ impl<'a> Forest<'a> {
         let lesson =
             Lesson::new(&table, &coded, codings.iter().filter_map(Coding::n_levels).collect(), &examples.labeled);
 
-        let n_rounds = n_rounds(n_rows);
+        let n_rounds = n_rounds(n_rows, features.len());
         let shares = parallel::map_shares(n_rows * (features.len() + 16), n_rounds, |share| {
             let (mut halves, mut votes) = (Halves::default(), Votes::new(n_rows));
             let play = |index| {

@@ -53,6 +53,7 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     >>> X = patients.select("age", "marker")
     >>> model = PUClassifier(LogisticRegression()).fit(X, patients["diagnosed"])
     >>> round((model.predict(X) == patients["ill"].to_numpy()).mean().item(), 2)
+    0.94
     """
 
     def __init__(

@@ -43,6 +43,7 @@ class PriorEstimator(BaseEstimator):
     >>> from polars_tice.sklearn import PriorEstimator
     >>> fitted = PriorEstimator().fit(patients.select("age", "marker"), patients["diagnosed"])
     >>> round(fitted.class_prior_, 2), fitted.status_
+    (0.3, 'ok')
     """
 
     class_prior_: float

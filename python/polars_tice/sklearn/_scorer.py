@@ -36,6 +36,7 @@ def pu_scorer(
     >>> model, grid = PUClassifier(LogisticRegression()), {"estimator__C": [1e-5, 1.0]}
     >>> search = GridSearchCV(model, grid, scoring=pu_scorer("f1"))
     >>> search.fit(patients.select("age", "marker"), patients["diagnosed"]).best_params_
+    {'estimator__C': 1.0}
     """
     if metric not in metrics.__all__:
         raise ValueError(f"metric must be one of {metrics.__all__}, not {metric!r}")

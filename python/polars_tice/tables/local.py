@@ -67,6 +67,7 @@ def estimate_groups(
     >>> patients = tice.simulate_patients()
     >>> found = tice.estimate_groups(patients, "diagnosed", ["age", "marker"], by="site")
     >>> found["class_prior"].round(2).to_list()
+    [0.14, 0.3, 0.45]
     """
     bar = Progress(None if progress is None else flag("progress", progress))
     table = as_lazy(data)
@@ -130,7 +131,7 @@ def _batches(layout: Layout, table: pl.LazyFrame, bar: Progress) -> Iterator[pl.
     sampler = Sampler(layout, table, counts, bar)
     with closing(Spill(n_batches)) as spill:
         spill.add(
-            rows.with_columns(starts.search_sorted(rows[GROUP], "right").alias(PART))
+            rows.with_columns(starts.search_sorted(rows[GROUP], "right").alias(PART)).drop(GROUP)
             for rows in sampler.sample()
         )
         for rows in bar.track("estimating", spill.parts(), n_rows):

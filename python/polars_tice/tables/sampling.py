@@ -82,7 +82,8 @@ class Sampler:
         """Add the true counts to the rows of sampled groups."""
         if self._oversized.is_empty():
             return rows
-        totals = _look_up(self._oversized.select(GROUP, *TOTALS), GROUP, rows[GROUP])
+        groups = rows.select(self._layout.key()).to_series()
+        totals = _look_up(self._oversized.select(GROUP, *TOTALS), GROUP, groups)
         return rows.hstack(totals.select(*TOTALS).rename(TOTALS))
 
     def _stream(self, stage: str, table: pl.LazyFrame) -> Iterator[pl.DataFrame]:

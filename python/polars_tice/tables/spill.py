@@ -45,7 +45,7 @@ class Spill:
         for extents in self._shelves.values():
             frames = (_read(self._file, *extent) for extent in extents)
             if self._parts_per_shelf == 1:
-                yield pl.concat(frames).drop(PART)
+                yield pl.concat(frames)
                 continue
             with closing(Spill(self._parts_per_shelf)) as shelf:
                 shelf.add(
@@ -62,6 +62,7 @@ class Spill:
             return
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
         rows = pl.concat(self._buffer).with_columns(shelf=pl.col(PART) // self._parts_per_shelf)
+        rows = rows.drop(PART) if self._parts_per_shelf == 1 else rows
         self._buffer, self._buffered_bytes = [], 0
         for (shelf,), some in rows.partition_by("shelf", include_key=False, as_dict=True).items():
             start = self._file.seek(0, 2)
