@@ -4,7 +4,7 @@ use crate::bitmap::wilson;
 use crate::options::{Design, Options};
 use crate::table::Totals;
 
-const FEWEST_LABELS: u64 = 5;
+pub const FEWEST_LABELS: u64 = 5;
 /// Overlap too slight to see can only make the estimate too high, so the fit's limits are stretched down.
 const REACH_DOWN: f64 = 1.1;
 const REACH_UP: f64 = 0.8;

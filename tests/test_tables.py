@@ -215,3 +215,9 @@ def test_bad_arguments_are_named():
         groups(table(9), by=pl.col("site").alias("status"))
     with pytest.raises(pl.exceptions.ColumnNotFoundError, match="clinic"):
         groups(table(9), by="clinic")
+
+
+def test_a_score_needs_no_features():
+    frame = table(3000, sites=2)
+    found = tice.estimate_groups(frame, "s", by="site", score="x0")
+    assert_same(found, by_site(frame, [], score="x0").drop("truth"))

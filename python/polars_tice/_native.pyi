@@ -1,6 +1,8 @@
 import polars as pl
 
 __version__: str
+FEWEST_LABELS: int
+ROWS_PER_UNIT: int
 
 class RowThinner:
     def __init__(self, n_rows: int) -> None: ...

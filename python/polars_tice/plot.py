@@ -92,7 +92,7 @@ def groups(result: pl.DataFrame) -> alt.LayerChart:
 
 
 def ceiling(
-    data: object, labeled: Column, features: Features, **options: Unpack[Options]
+    data: object, labeled: Column, features: Features = (), **options: Unpack[Options]
 ) -> alt.LayerChart:
     """Draw the label rate along the ranking, with the fitted label frequency c.
 
@@ -105,9 +105,10 @@ def ceiling(
     >>> patients = tice.simulate_patients()
     >>> tice.plot.ceiling(patients, "diagnosed", ["age", "marker"]).save("ceiling.html")
     """
-    query = Query(labeled, [] if features is None else [features], options)
-    ranker = Query(labeled, query.features, {**options, "method": Forest()})
-    ranker = query if isinstance(query.settings.method, Forest) else ranker
+    query = Query(labeled, [features], options)
+    # Paper has no ranking of its own.
+    is_forest = isinstance(query.settings.method, Forest)
+    ranker = query if is_forest else Query(labeled, query.features, {"seed": query.settings.seed})
     rows = (
         as_lazy(data)
         .select(

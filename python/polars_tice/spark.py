@@ -10,12 +10,13 @@ import polars as pl
 import polars.selectors as cs
 
 from polars_tice._extras import needs_extra
+from polars_tice._native import ROWS_PER_UNIT
 from polars_tice._query import Column, Features, is_labeled
 from polars_tice.options import Options, flag
 from polars_tice.tables.batch import estimate_batch
 from polars_tice.tables.layout import TOTALS, Layout, own_name
 from polars_tice.tables.local import finish
-from polars_tice.tables.sampling import LABELED, RATE, ROWS_PER_UNIT, class_rates, most_units
+from polars_tice.tables.sampling import LABELED, RATE, class_rates, most_units
 
 with needs_extra("spark"):
     import pyarrow as pa
@@ -34,7 +35,7 @@ Job = Callable[[pl.DataFrame], pl.DataFrame]
 def estimate_groups(
     data: DataFrame,
     labeled: Column,
-    features: Features,
+    features: Features = (),
     *,
     by: Features | None = None,
     strata: Features | None = None,

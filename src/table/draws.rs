@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::random::{fraction, mix};
 
 /// A unit with more rows than this is judged by a random pick of them.
-const ROWS_PER_UNIT: usize = 32;
+pub const ROWS_PER_UNIT: usize = 32;
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub struct Draw {

@@ -31,7 +31,7 @@ class Layout:
         pool: bool,
         options: Mapping[str, Any],
     ) -> None:
-        self.query = Query(labeled, [] if features is None else [features], options)
+        self.query = Query(labeled, [features], options)
         self.settings = self.query.settings
         groups, layers = _keys("by", by), _keys("strata", strata)
         self.projection = [*groups, *layers, *self.query.columns()]

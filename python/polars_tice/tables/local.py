@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 def estimate_groups(
     data: object,
     labeled: Column,
-    features: Features,
+    features: Features = (),
     *,
     by: Features | None = None,
     strata: Features | None = None,

@@ -7,15 +7,13 @@ from contextlib import closing
 
 import polars as pl
 
-from polars_tice import _native
+from polars_tice._native import ROWS_PER_UNIT, RowThinner, sampling_rates
 from polars_tice._query import is_labeled, plugin
 from polars_tice.tables.layout import TOTALS, Layout, own_name
 from polars_tice.tables.progress import Progress
 from polars_tice.tables.spill import PART, Spill
 
 GROUP, KEY, RATE, LABELED = "group:", "key:", "rate:", "labeled:"
-# The trees look at no more rows of a unit than this.
-ROWS_PER_UNIT = 32
 UNIT_ROWS_PER_PART = 1_000_000
 
 
@@ -34,7 +32,7 @@ def count_groups(layout: Layout, table: pl.LazyFrame) -> pl.DataFrame:
 def class_rates(counts: pl.DataFrame, most: pl.Expr) -> pl.DataFrame:
     """`counts` once for each class, with `LABELED` and the `RATE` that leaves `most` in a group."""
     sizes = counts.select("n_rows", "n_labeled", most.alias("most")).iter_rows()
-    rates = pl.Series(RATE, [_native.sampling_rates(*size) for size in sizes], pl.List(pl.Float64))
+    rates = pl.Series(RATE, [sampling_rates(*size) for size in sizes], pl.List(pl.Float64))
     return pl.concat(
         counts.with_columns(pl.lit(labeled).alias(LABELED), rates.list.get(int(labeled)))
         for labeled in (False, True)
@@ -62,7 +60,7 @@ class Sampler:
         layout = self._layout
         table = self._table.with_columns(self._labeled, layout.content().alias("content:"))
         rates = self._row_rates() if layout.unit is None else self._unit_rates(layout.unit)
-        thinner = _native.RowThinner(self._n_rows)
+        thinner = RowThinner(self._n_rows)
         for chunk in self._stream("sampling", table.select("content:")):
             thinner.count(chunk["content:"])
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import polars as pl
 
+from polars_tice._native import FEWEST_LABELS
 from polars_tice.options import Paper
 from polars_tice.tables.layout import Layout
 
@@ -11,7 +12,6 @@ from polars_tice.tables.layout import Layout
 NEGLIGIBLE = 0.01
 # Strata share features and often a ranking, so their errors don't cancel as independent ones would.
 CORRELATION = 0.25
-FEWEST_LABELS = 5
 
 
 def add_strata(layout: Layout, strata: pl.DataFrame) -> pl.DataFrame:
