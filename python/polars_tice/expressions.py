@@ -49,9 +49,9 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
     │ ---   ┆ ---         ┆ ---    │
     │ str   ┆ f64         ┆ str    │
     ╞═══════╪═════════════╪════════╡
-    │ east  ┆ 0.13508     ┆ ok     │
-    │ north ┆ 0.30287     ┆ ok     │
-    │ south ┆ 0.449346    ┆ ok     │
+    │ east  ┆ 0.134133    ┆ ok     │
+    │ north ┆ 0.305816    ┆ ok     │
+    │ south ┆ 0.447961    ┆ ok     │
     └───────┴─────────────┴────────┘
     """
     return Query(labeled, features, options).per_group("estimate")

@@ -47,7 +47,8 @@ pub struct Forest<'a> {
 /// Trees on many rows agree more, so fewer of them do. On wide tables each round costs more too.
 fn n_rounds(n_rows: usize, n_features: usize) -> usize {
     match (n_rows, n_features) {
-        (..=8_500, _) => 16,
+        (..=3_000, _) => 16,
+        (..=8_500, _) => 14,
         (..=50_000, ..=256) => 12,
         _ => 8,
     }
