@@ -11,7 +11,7 @@ import polars.selectors as cs
 
 from polars_tice._extras import needs_extra
 from polars_tice._native import ROWS_PER_UNIT
-from polars_tice._query import Column, Features, is_labeled
+from polars_tice._query import Column, Features
 from polars_tice.options import Options, flag
 from polars_tice.tables.batch import estimate_batch
 from polars_tice.tables.layout import TOTALS, Layout, own_name
@@ -97,7 +97,7 @@ def _project(data: DataFrame, layout: Layout, schema: pl.Schema) -> DataFrame:
     ]
 
     def project(rows: pl.DataFrame) -> pl.DataFrame:
-        labels = is_labeled(pl.col(layout.label), own_name(layout.label)).alias(LABELED)
+        labels = layout.is_labeled.alias(LABELED)
         projected = rows.lazy().select(whole).select(layout.projection).select(*wanted, labels)
         return projected.collect(engine="in-memory")
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import polars as pl
 
-from polars_tice._query import is_labeled
 from polars_tice.tables.layout import TOTALS, Layout, own_name
 
 # A group with this many labels learns a ranking at least as good as the shared one.
@@ -28,8 +27,11 @@ def estimate_batch(layout: Layout, rows: pl.DataFrame) -> pl.DataFrame:
 def _gains_from_pooling(layout: Layout, rows: pl.DataFrame) -> bool:
     if not layout.keys:
         return False
-    labeled = is_labeled(pl.col(layout.label), own_name(layout.label))
-    labels = rows.select(pl.col(layout.keys), labeled).group_by(layout.keys).sum()[layout.label]
+    labels = (
+        rows.select(pl.col(layout.keys), layout.is_labeled)
+        .group_by(layout.keys)
+        .sum()[layout.label]
+    )
     return len(labels) > 1 and (labels < SELF_SUFFICIENT_LABELS).any()
 
 

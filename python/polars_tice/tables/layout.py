@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from polars_tice._query import Column, Features, Query, as_expression, flatten, plugin
+from polars_tice._query import Column, Features, Query, as_expression, flatten, is_labeled, plugin
 from polars_tice.options import Forest, flag
 
 # A batch is what is estimated at once. This many values take well under a second.
@@ -54,6 +54,7 @@ class Layout:
         found = pl.LazyFrame(schema=self.schema).select(estimate).unnest("estimate")
         self.fields = found.collect_schema()
         (self.label,) = self._named("label")
+        self.is_labeled = is_labeled(pl.col(self.label), own_name(self.label))
         self.unit = next(iter(self._named("unit")), None)
 
         names = [*map(own_name, self.by), *self.fields]
@@ -64,9 +65,11 @@ class Layout:
         # A given score is already a shared ranking, and Paper has none.
         can_pool = isinstance(method, Forest) and self.settings.score is None
         self.pools = flag("pool", pool) and can_pool
-        values = sum(_width(self.schema[name]) for name in self.inputs)
-        self.batch_rows = max(BATCH_VALUES // max(values, 16), FEWEST_BATCH_ROWS)
-        self.chunk_rows = max(BATCH_VALUES // max(values, 16) // 2, 1_000)
+        fitting_rows = BATCH_VALUES // max(
+            sum(_width(self.schema[name]) for name in self.inputs), 16
+        )
+        self.batch_rows = max(fitting_rows, FEWEST_BATCH_ROWS)
+        self.chunk_rows = max(fitting_rows // 2, 1_000)
 
     def key(self, *more: pl.Expr) -> pl.Expr:
         """A hash of a row's group, and of `more`."""

@@ -48,7 +48,7 @@ def estimate_groups(
     ----------
     data
         A DataFrame, a LazyFrame, or anything that exports Arrow (pyarrow, pandas, DuckDB).
-        A LazyFrame is read up to four times, and must give the same rows each time.
+        A LazyFrame is read more than once, and must give the same rows each time.
     labeled, features, **options
         As in `estimate`. Expressions are evaluated on the whole table, as in `select`.
     by

@@ -8,8 +8,8 @@ from contextlib import closing
 import polars as pl
 
 from polars_tice._native import ROWS_PER_UNIT, RowThinner, sampling_rates
-from polars_tice._query import is_labeled, plugin
-from polars_tice.tables.layout import TOTALS, Layout, own_name
+from polars_tice._query import plugin
+from polars_tice.tables.layout import TOTALS, Layout
 from polars_tice.tables.progress import Progress
 from polars_tice.tables.spill import PART, Spill
 
@@ -19,11 +19,10 @@ UNIT_ROWS_PER_PART = 1_000_000
 
 def count_groups(layout: Layout, table: pl.LazyFrame) -> pl.DataFrame:
     """Each group's hash, `n_rows` and `n_labeled`, in the order of the hashes."""
-    labeled = is_labeled(pl.col(layout.label), own_name(layout.label))
     # Labels are checked as they pass, and then all codes together: 0 and -1 may lie far apart.
-    by_label = table.group_by(*layout.keys, layout.label, labeled.alias(LABELED)).len()
+    by_label = table.group_by(*layout.keys, layout.label, layout.is_labeled.alias(LABELED)).len()
     counts = by_label.collect(engine="streaming").rechunk()
-    counts[layout.label].unique().to_frame().select(labeled)
+    counts[layout.label].unique().to_frame().select(layout.is_labeled)
     rows = pl.col("len").cast(pl.Int64)
     totals = {"n_rows": rows.sum(), "n_labeled": (rows * pl.col(LABELED)).sum()}
     return counts.group_by(layout.key().alias(GROUP)).agg(**totals).sort(GROUP)
@@ -46,7 +45,6 @@ class Sampler:
         self, layout: Layout, table: pl.LazyFrame, counts: pl.DataFrame, progress: Progress
     ) -> None:
         self._layout = layout
-        self._labeled = is_labeled(pl.col(layout.label), own_name(layout.label))
         self._table = table.with_columns(layout.key().alias(GROUP))
         self._progress = progress
         self._n_rows = int(counts["n_rows"].sum())
@@ -58,7 +56,7 @@ class Sampler:
             yield from self._stream("reading", self._table)
             return
         layout = self._layout
-        table = self._table.with_columns(self._labeled, layout.content().alias("content:"))
+        table = self._table.with_columns(layout.is_labeled, layout.content().alias("content:"))
         rates = self._row_rates() if layout.unit is None else self._unit_rates(layout.unit)
         thinner = RowThinner(self._n_rows)
         for chunk in self._stream("sampling", table.select("content:")):
@@ -96,7 +94,7 @@ class Sampler:
         """The units to keep. It also turns the oversized groups' counts from rows into units."""
         n_parts = int(self._oversized["n_rows"].sum()) // UNIT_ROWS_PER_PART + 1
         rows = self._table.filter(pl.col(GROUP).is_in(self._oversized[GROUP].implode()))
-        rows = rows.select(GROUP, _key(pl.col(unit)), self._labeled.alias(LABELED))
+        rows = rows.select(GROUP, _key(pl.col(unit)), self._layout.is_labeled.alias(LABELED))
         with closing(Spill(n_parts)) as spill:
             spill.add(self._stream("units", rows.with_columns((pl.col(KEY) % n_parts).alias(PART))))
 
