@@ -4,11 +4,11 @@ use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use fearless_simd::dispatch;
-use polars_tice::bitmap::{Word, count_tile};
-use polars_tice::forest::matrix::{Block, LANES};
-use polars_tice::forest::split::count_above;
-use polars_tice::random::Random;
-use polars_tice::simd::available_levels;
+use polars_tice::kernels::bitmap::{Word, count_tile};
+use polars_tice::kernels::random::Random;
+use polars_tice::kernels::simd::available_levels;
+use polars_tice::rank::forest::matrix::{Block, LANES};
+use polars_tice::rank::forest::split::count_above;
 
 const ROWS: usize = 16_384;
 

@@ -17,6 +17,8 @@ pub enum Error {
     ThreeClasses { column: String },
     #[error("{role} column {column:?} has type {dtype}, which is not supported. {fix}")]
     ColumnType { role: &'static str, column: String, dtype: String, fix: &'static str },
+    #[error("input {column:?} has no known role. Build the call with the functions of polars_tice")]
+    UnknownRole { column: String },
     #[error("{role} must be one column, but it matches {count}")]
     NotOneColumn { role: &'static str, count: usize },
     #[error("no feature is left: a selector matched nothing but the label, unit, fold or score column, if anything")]

@@ -2,23 +2,18 @@
 
 #![cfg_attr(not(feature = "plugin"), forbid(unsafe_code))]
 
-pub mod bitmap;
-mod calibration;
-mod ceiling;
-mod curve;
 pub mod error;
 pub mod estimate;
-mod float;
-pub mod forest;
+pub mod evidence;
+pub mod kernels;
 pub mod metrics;
 pub mod options;
-mod outcome;
 mod paper;
-mod parallel;
 #[cfg(feature = "plugin")]
 mod plugin;
-pub mod random;
-mod ranking;
+pub mod rank;
+pub mod report;
 pub mod rules;
-pub mod simd;
+pub mod sample;
+pub mod stats;
 pub mod table;

@@ -3,10 +3,10 @@
 //! The labelled rows are a fair sample of the positives, so they give the true positive rate. The prior says how many
 //! positives there are, and the rest follows by subtraction.
 
-use crate::bitmap::Count;
 use crate::error::{Error, Result};
-use crate::float::ordered;
+use crate::kernels::float::ordered;
 use crate::options::{Design, Options};
+use crate::stats::Count;
 use crate::table::column::Column;
 use crate::table::{Group, labels};
 
@@ -45,7 +45,7 @@ pub fn of_predictions(group: &Group, options: &Options) -> Result<[Option<f64>; 
     labels::read(column).map_err(|_| Error::PredictionValue { column: column.name().to_owned() })?;
     let (mut all, mut called) = (Count::default(), Count::default());
     for (output, labeled) in judged(group, column.read(&mut Vec::new())) {
-        all.add(labeled);
+        all += Count::of_row(labeled);
         called.rows += u32::from(output == 1.0);
         called.labeled += u32::from((output == 1.0) & labeled);
     }
@@ -103,6 +103,6 @@ fn descending_by_label(group: &Group, column: Column) -> [Vec<i64>; 2] {
     let mut classes = [Vec::new(), Vec::new()];
     judged(group, column.read(&mut Vec::new()))
         .for_each(|(score, labeled)| classes[usize::from(labeled)].push(!ordered(score)));
-    crate::parallel::map(group.n_rows(), &mut classes, |scores| scores.sort_unstable());
+    crate::kernels::parallel::map(group.n_rows(), &mut classes, |scores| scores.sort_unstable());
     classes
 }

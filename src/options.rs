@@ -15,7 +15,7 @@ pub struct Options {
 impl Options {
     /// The chance that the truth lies beyond one limit of the interval.
     pub fn tail(&self) -> f64 {
-        libm::erfc(self.z / std::f64::consts::SQRT_2) / 2.0
+        crate::stats::normal::tail(self.z)
     }
 
     pub fn max_rows(&self) -> usize {

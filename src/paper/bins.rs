@@ -2,12 +2,12 @@
 
 use std::ops::Range;
 
-use crate::bitmap::{BitMatrix, pack_equal};
 use crate::error::{Error, Result};
-use crate::float::{from_ordered, ordered};
-use crate::parallel;
+use crate::kernels::bitmap::{BitMatrix, pack_equal};
+use crate::kernels::float::{from_ordered, ordered};
+use crate::kernels::parallel;
+use crate::kernels::simd::vectorized;
 use crate::rules::condition::{Condition, Test};
-use crate::simd::vectorized;
 use crate::table::Group;
 use crate::table::column::{BLOCK, Column, MISSING_FLAG};
 use crate::table::levels::Levels;

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use crate::error::{Error, Result};
 use crate::options::PaperOptions;
+use crate::sample::order::shuffled;
 use crate::table::Group;
 use crate::table::column::Column;
-use crate::table::order::shuffled;
 
 const MAX_FOLDS: usize = 1000;
 

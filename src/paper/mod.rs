@@ -9,8 +9,8 @@ use folds::Folds;
 use search::Search;
 
 use crate::error::Result;
+use crate::kernels::parallel;
 use crate::options::PaperOptions;
-use crate::parallel;
 use crate::rules::{Candidate, MOST_CONDITIONS, Rule, RuleList};
 use crate::table::Group;
 

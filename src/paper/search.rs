@@ -4,10 +4,11 @@ use std::collections::BinaryHeap;
 use std::ops::Range;
 
 use super::bins::Bins;
-use crate::bitmap::{Count, Word};
-use crate::float::ordered;
+use crate::kernels::bitmap::Word;
+use crate::kernels::float::ordered;
+use crate::kernels::simd::vectorized;
 use crate::options::PaperOptions;
-use crate::simd::vectorized;
+use crate::stats::Count;
 
 const ROOT: usize = 0;
 

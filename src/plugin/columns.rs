@@ -6,7 +6,7 @@ use polars_arrow::bitmap::Bitmap;
 use polars_arrow::types::NativeType;
 
 use super::units::{in_common_units, show};
-use crate::bitmap::Bits;
+use crate::kernels::bitmap::Bits;
 use crate::table::column::Source;
 use crate::table::values::{Number, Numbers, Strided, Text, Values, text_key};
 

@@ -7,10 +7,11 @@ use serde::Deserialize;
 use super::columns::{Leaf, unfold};
 use super::types::Role;
 use crate::error::{Error, Result};
+use crate::kernels::parallel;
 use crate::options::Options;
-use crate::parallel;
+use crate::stats::Totals;
 use crate::table::column::{Column, Source};
-use crate::table::{Group, MAX_FEATURES, MAX_ROWS, Totals, labels};
+use crate::table::{Group, MAX_FEATURES, MAX_ROWS, labels};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -22,8 +23,8 @@ pub struct Request {
 
 impl Request {
     /// The role and own name of each field, or `None` if a selector should not have brought it in.
-    fn roles<'a>(&self, fields: &'a [Field]) -> Vec<Option<(Role, &'a str)>> {
-        let roles = fields.iter().map(|field| Role::split(&field.name));
+    fn roles<'a>(&self, fields: &'a [Field]) -> Result<Vec<Option<(Role, &'a str)>>> {
+        let roles = fields.iter().map(|field| Role::split(&field.name)).collect::<Result<Vec<_>>>()?.into_iter();
         // A role given as a selector has no name until now.
         let others =
             roles.clone().filter(|(role, _)| matches!(role, Role::Label | Role::Score | Role::Unit | Role::Fold));
@@ -33,7 +34,7 @@ impl Request {
             Role::Selected => (!reserved.contains(&name)).then_some((Role::Feature, name)),
             _ => Some((role, name)),
         };
-        roles.map(resolve).collect()
+        Ok(roles.map(resolve).collect())
     }
 
     /// Refuses a bad query from its schema alone, before any data is read.
@@ -42,7 +43,7 @@ impl Request {
             polars_bail!(ComputeError: "expected a list of structs, found {input}");
         };
         let mut widths = Vec::with_capacity(fields.len());
-        for (field, role) in fields.iter().zip(self.roles(fields)) {
+        for (field, role) in fields.iter().zip(self.roles(fields)?) {
             if let Some((role, name)) = role {
                 widths.push((role, role.width(name, &field.dtype)?));
             }
@@ -69,7 +70,7 @@ impl Request {
         let mut leaves: Vec<(Role, Leaf)> = Vec::new();
         let rows = lists.get_inner();
         let rows = rows.struct_()?;
-        for (field, role) in rows.fields_as_series().into_iter().zip(self.roles(rows.struct_fields())) {
+        for (field, role) in rows.fields_as_series().into_iter().zip(self.roles(rows.struct_fields())?) {
             if let Some((role, name)) = role {
                 leaves.extend(unfold(name, &field)?.into_iter().map(|leaf| (role, leaf)));
             }

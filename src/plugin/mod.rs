@@ -23,9 +23,9 @@ mod _native {
     use super::streaming::{RowThinner, sampling_rates};
 
     #[pymodule_export]
-    const FEWEST_LABELS: u64 = crate::outcome::FEWEST_LABELS;
+    const FEWEST_LABELS: u64 = crate::report::FEWEST_LABELS;
     #[pymodule_export]
-    const ROWS_PER_UNIT: usize = crate::table::draws::ROWS_PER_UNIT;
+    const ROWS_PER_UNIT: usize = crate::sample::ROWS_PER_UNIT;
 
     #[pymodule_export]
     #[expect(non_upper_case_globals, reason = "Python's name for it")]

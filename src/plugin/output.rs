@@ -3,7 +3,7 @@
 use polars::prelude::*;
 use polars_arrow::offset::Offsets;
 
-use crate::estimate::Estimate;
+use crate::report::Estimate;
 use crate::rules::Rule;
 
 pub fn estimates(found: &[Estimate]) -> PolarsResult<Series> {

@@ -7,10 +7,12 @@ use pyo3_polars::error::PyPolarsErr;
 
 use super::columns::{Leaf, unfold};
 use super::types::Role;
-use crate::random::mix;
+use crate::kernels::random::mix;
+use crate::sample::thinning::Thinner;
+use crate::sample::{self, order};
+use crate::stats::Totals;
 use crate::table::column::Column;
-use crate::table::thinning::Thinner;
-use crate::table::{Totals, draws, labels, order};
+use crate::table::labels;
 
 #[derive(serde::Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -24,7 +26,7 @@ pub struct KeyOptions {
 pub fn row_keys(rows: &Series, options: &KeyOptions) -> PolarsResult<Series> {
     let mut leaves = Vec::new();
     for field in rows.struct_()?.fields_as_series() {
-        let (role, name) = Role::split(field.name());
+        let (role, name) = Role::split(field.name())?;
         role.width(name, field.dtype())?;
         leaves.extend(unfold(name, &field)?);
     }
@@ -60,7 +62,7 @@ fn bools(name: &str, values: Vec<bool>) -> Series {
 /// The shares of a group's unlabelled and labelled rows to keep, so that `most` are left.
 #[pyfunction]
 pub fn sampling_rates(rows: u64, labeled: u64, most: f64) -> [f64; 2] {
-    draws::sampling_rates(Totals { rows, labeled }, most)
+    sample::sampling_rates(Totals { rows, labeled }, most)
 }
 
 #[pyclass]

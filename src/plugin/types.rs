@@ -14,6 +14,8 @@ pub enum Role {
     Score,
     Unit,
     Family,
+    /// Says which group a row is in.
+    Key,
     Fold,
     Prior,
     TotalRows,
@@ -21,7 +23,7 @@ pub enum Role {
 }
 
 impl Role {
-    pub fn split(tagged: &str) -> (Self, &str) {
+    pub fn split(tagged: &str) -> Result<(Self, &str)> {
         let (tag, name) = tagged.split_once(':').unwrap_or(("", tagged));
         let role = match tag.trim_end_matches(|letter: char| letter.is_ascii_digit()) {
             "label" => Self::Label,
@@ -33,9 +35,11 @@ impl Role {
             "prior" => Self::Prior,
             "rows" => Self::TotalRows,
             "labels" => Self::TotalLabeled,
-            _ => Self::Feature,
+            "feature" => Self::Feature,
+            "by" | "strata" | "key" => Self::Key,
+            _ => return Err(Error::UnknownRole { column: tagged.to_owned() }),
         };
-        (role, name)
+        Ok((role, name))
     }
 
     pub fn name(self) -> &'static str {
@@ -44,6 +48,7 @@ impl Role {
             Self::Feature | Self::Selected => "feature",
             Self::Score => "score",
             Self::Unit | Self::Family => "unit",
+            Self::Key => "key",
             Self::Fold => "fold",
             Self::Prior => "class_prior",
             Self::TotalRows | Self::TotalLabeled => "total",
@@ -52,7 +57,7 @@ impl Role {
 
     /// How many plain columns `dtype` unfolds into, or why it can't have this role.
     pub fn width(self, name: &str, dtype: &DataType) -> Result<usize> {
-        let is_feature = matches!(self, Self::Feature | Self::Selected);
+        let is_feature = matches!(self, Self::Feature | Self::Selected | Self::Key);
         let is_number = dtype.is_primitive_numeric() || dtype.is_decimal() || dtype.is_bool() || dtype.is_null();
         let is_text = dtype.is_string() || dtype.is_categorical() || dtype.is_enum();
         let fix = match (self, dtype) {
@@ -66,7 +71,9 @@ impl Role {
             _ if is_number => return Ok(1),
             // Text is let through as a label so that the error can quote one of its values.
             (Self::Label, _) if is_text => return Ok(1),
-            (Self::Feature | Self::Selected | Self::Unit | Self::Family, _) if is_text || dtype.is_temporal() => {
+            (Self::Feature | Self::Selected | Self::Unit | Self::Family | Self::Key, _)
+                if is_text || dtype.is_temporal() =>
+            {
                 return Ok(1);
             }
             (Self::Label, _) => "Build a Boolean that marks the known positives, as in pl.col(...).is_not_null()",

@@ -2,7 +2,7 @@
 
 use polars::prelude::*;
 
-use crate::simd::vectorized;
+use crate::kernels::simd::vectorized;
 use crate::table::values::{Numbers, Show};
 
 const MICROSECONDS_A_DAY: f64 = 86_400e6;

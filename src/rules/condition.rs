@@ -1,6 +1,6 @@
 //! One clause of a rule: which rows it holds for, and how it reads.
 
-use crate::bitmap::pack_equal;
+use crate::kernels::bitmap::pack_equal;
 use crate::table::column::{BLOCK, Column};
 use crate::table::values::MISSING;
 
@@ -59,7 +59,7 @@ impl Test {
     /// Marks with 1 each row that passes, given the column's `keys` for those rows.
     pub fn mark(&self, column: Column, keys: &[u64], marks: &mut [u8]) {
         fn each(keys: &[u64], marks: &mut [u8], passes: impl Fn(u64) -> bool) {
-            crate::simd::vectorized!(_ => for (mark, &key) in marks.iter_mut().zip(keys) {
+            crate::kernels::simd::vectorized!(_ => for (mark, &key) in marks.iter_mut().zip(keys) {
                 *mark = u8::from(passes(key));
             });
         }

@@ -5,7 +5,7 @@ pub mod search;
 
 use condition::{Condition, Test};
 
-use crate::bitmap::Count;
+use crate::stats::Count;
 use crate::table::Group;
 
 pub const MOST_CONDITIONS: usize = 3;
@@ -40,8 +40,9 @@ impl Candidate {
         }
         let clauses = merged.iter().map(|Condition { column, test }| test.describe(group.features[*column]));
         let text = clauses.collect::<Vec<_>>().join(" & ");
-        let bitmaps =
-            crate::parallel::map(group.n_rows() / 4, &merged, |clause| clause.test.rows(group.features[clause.column]));
+        let bitmaps = crate::kernels::parallel::map(group.n_rows() / 4, &merged, |clause| {
+            clause.test.rows(group.features[clause.column])
+        });
         let both = |a: Vec<u64>, b: Vec<u64>| a.iter().zip(b).map(|(a, b)| a & b).collect();
         Self { text, rows: bitmaps.into_iter().reduce(both).unwrap_or_default() }
     }

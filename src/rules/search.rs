@@ -1,15 +1,16 @@
-//! Finds short rules on one half of a group's draws, and counts them on the other.
+//! Finds short rules on one half of a group's observations, and counts them on the other.
 
 use super::condition::{Condition, Test};
 use super::{Candidate, MOST_CONDITIONS, RowSet, Rule, RuleList};
-use crate::bitmap::{BitMatrix, Count, Word, pack_equal};
-use crate::float::ordered;
-use crate::forest::Examples;
-use crate::parallel;
-use crate::ranking::examples;
+use crate::kernels::bitmap::{BitMatrix, Word, pack_equal};
+use crate::kernels::float::ordered;
+use crate::kernels::parallel;
+use crate::rank::examples;
+use crate::rank::forest::Examples;
+use crate::sample::{Observation, Observations};
+use crate::stats::Count;
 use crate::table::Group;
 use crate::table::column::Column;
-use crate::table::draws::{Draw, Draws};
 use crate::table::levels::Levels;
 use crate::table::values::Values;
 
@@ -18,11 +19,11 @@ const MOST_ROWS: usize = 1 << 16;
 const ATTEMPTS: usize = 12;
 const MOST_LEVELS: usize = 12;
 
-pub fn find(group: &Group, draws: &Draws) -> Vec<Rule> {
-    let chooses = |draw: &Draw| draw.halves >> 31 == 1;
-    let mut choosers = draws.sample(MOST_ROWS);
+pub fn find(group: &Group, observations: &Observations) -> Vec<Rule> {
+    let chooses = |observation: &Observation| observation.halves >> 31 == 1;
+    let mut choosers = observations.sample(MOST_ROWS);
     choosers.retain(chooses);
-    let examples = examples(draws, &choosers);
+    let examples = examples(observations, &choosers);
     let group = &Group { features: group.described_by().to_vec(), ..group.clone() };
     if !examples.labeled.contains(&true) {
         return Vec::new();
@@ -30,10 +31,9 @@ pub fn find(group: &Group, draws: &Draws) -> Vec<Rule> {
     let (conditions, matrix) = conditions(group, &examples);
     let count_held_out = |rows: &RowSet| {
         let mut count = Count::default();
-        draws.for_each(|draw| {
-            if !chooses(&draw) && draws.rows(&draw).iter().any(|entry| rows.has(entry.row)) {
-                let weight = draws.weight(&draw);
-                count = Count { rows: count.rows + weight.rows, labeled: count.labeled + weight.labeled };
+        observations.for_each(|observation| {
+            if !chooses(&observation) && observations.rows(&observation).iter().any(|entry| rows.has(entry.row)) {
+                count += observations.weight(&observation);
             }
         });
         count
@@ -127,7 +127,7 @@ fn cuts(values: &[f64], labeled: &[bool]) -> Vec<Test> {
 fn levels(column: Column, examples: &Examples) -> Vec<Test> {
     let Levels { levels, codes } = Levels::new(column, &examples.rows);
     let mut counts = vec![Count::default(); levels.len()];
-    codes.iter().zip(&examples.labeled).for_each(|(&code, &labeled)| counts[code as usize].add(labeled));
+    codes.iter().zip(&examples.labeled).for_each(|(&code, &labeled)| counts[code as usize] += Count::of_row(labeled));
     let base_rate = examples.labeled.iter().copied().collect::<Count>().rate();
     let known = || levels.iter().zip(&counts).filter(|(level, _)| !level.is_missing());
     let stands_out = |(_, count): &(_, &Count)| count.labeled >= 2 && count.rate() > base_rate;

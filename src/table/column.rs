@@ -1,8 +1,8 @@
 //! Reading a group's rows of a column, as numbers or as keys.
 
 use super::values::{MISSING, Show, Values, number_key};
-use crate::bitmap::Bits;
-use crate::simd::vectorized;
+use crate::kernels::bitmap::Bits;
+use crate::kernels::simd::vectorized;
 
 /// How many rows are converted at a time, so that they stay in the fastest cache.
 pub const BLOCK: usize = 1024;

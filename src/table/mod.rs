@@ -1,51 +1,18 @@
-//! One group's columns, and what both methods need from them: labels, levels and a seeded order.
+//! One group's columns, read as numbers, flags or text.
 
 pub mod column;
-mod copies;
-pub mod draws;
 pub mod labels;
 pub mod levels;
-pub mod order;
-mod sorting;
-pub mod thinning;
 pub mod values;
 
 use column::Column;
 
-use crate::bitmap::Count;
 use crate::error::{Error, Result};
+use crate::stats::{Count, Totals};
 
 /// Above any real use, and small enough that a query past it is refused before it takes the machine's memory.
 pub const MAX_FEATURES: usize = 100_000;
 pub const MAX_ROWS: usize = u32::MAX as usize;
-
-/// The true size of a group of which only a sample is at hand.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Totals {
-    pub rows: u64,
-    pub labeled: u64,
-}
-
-impl Totals {
-    pub fn share(self) -> f64 {
-        self.labeled as f64 / self.rows.max(1) as f64
-    }
-
-    /// These totals, with each class cut down as it is from `whole` to `part`.
-    pub fn scaled(self, part: Count, whole: Count) -> Self {
-        let scale = |total: u64, part: u32, whole: u32| {
-            (u128::from(total) * u128::from(part) / u128::from(whole.max(1))) as u64
-        };
-        let labeled = scale(self.labeled, part.labeled, whole.labeled);
-        Self { rows: labeled + scale(self.rows - self.labeled, part.unlabeled(), whole.unlabeled()), labeled }
-    }
-}
-
-impl From<Count> for Totals {
-    fn from(count: Count) -> Self {
-        Self { rows: count.rows.into(), labeled: count.labeled.into() }
-    }
-}
 
 #[derive(Clone, Default)]
 pub struct Group<'a> {

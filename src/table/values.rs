@@ -1,8 +1,8 @@
 //! Typed views of Arrow buffers. Every type that users have is read as numbers, flags or text.
 
-use crate::bitmap::Bits;
-use crate::random::mix;
-use crate::simd::vectorized;
+use crate::kernels::bitmap::Bits;
+use crate::kernels::random::mix;
+use crate::kernels::simd::vectorized;
 
 /// The key of a null or a NaN.
 pub const MISSING: u64 = 0x7ff8_0000_0000_0000;

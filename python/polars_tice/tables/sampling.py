@@ -13,7 +13,7 @@ from polars_tice.tables.layout import TOTALS, Layout
 from polars_tice.tables.progress import Progress
 from polars_tice.tables.spill import PART, Spill
 
-GROUP, KEY, RATE, LABELED = "group:", "key:", "rate:", "labeled:"
+GROUP, KEY, RATE, LABELED = "key:group", "key:", "rate:", "labeled:"
 UNIT_ROWS_PER_PART = 1_000_000
 
 
@@ -123,7 +123,7 @@ def most_units(layout: Layout) -> pl.Expr:
 
 
 def _key(within_group: pl.Expr) -> pl.Expr:
-    columns = pl.struct(pl.col(GROUP), within_group.alias("within:"))
+    columns = pl.struct(pl.col(GROUP), within_group.alias("key:within"))
     return plugin("row_key", columns, seed=0, ids=True).alias(KEY)
 
 

@@ -1,0 +1,166 @@
+//! One round: cut the rows in two, learn from each half, and let it vote on the other.
+
+use super::coding::Coded;
+use super::matrix::{Block, LANES, Matrix, TOP_CODE};
+use super::projection::{self, PROJECTION_LANE, Projection};
+use super::summary::LaneSummary;
+use super::target_encoding::TargetEncoding;
+use super::tree::{self, Tree};
+use super::votes::Votes;
+use crate::kernels::random::{Random, mix};
+use crate::kernels::simd::vectorized;
+
+/// The lanes that each half fills for itself come first: the projection, then a rate for each rated text column.
+const FIRST_RATE_LANE: usize = PROJECTION_LANE + 1;
+
+/// Coded rows, with the random bits that pick their halves.
+pub struct Table<'a> {
+    matrix: Matrix,
+    levels: Vec<&'a [u32]>,
+    halves: &'a [u32],
+}
+
+impl<'a> Table<'a> {
+    pub fn new(columns: &'a [Coded], halves: &'a [u32]) -> Self {
+        let levels: Vec<&[u32]> =
+            columns.iter().map(|coded| coded.levels.as_slice()).filter(|levels| !levels.is_empty()).collect();
+        let blank = vec![0; halves.len()];
+        let mut lanes = vec![blank.as_slice(); FIRST_RATE_LANE + levels.len()];
+        lanes.extend(columns.iter().flat_map(|coded| coded.lanes.chunks(halves.len())));
+        Self { matrix: Matrix::from_lanes(lanes), levels, halves }
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.halves.len()
+    }
+}
+
+/// What all rounds share when they learn.
+pub struct Training<'a> {
+    labeled: &'a [bool],
+    /// The unlabelled rows, then the labelled ones.
+    pub rows: Vec<u32>,
+    n_levels: Vec<usize>,
+    precisions: Vec<f32>,
+    /// The highest threshold of each lane that still leaves a code above it.
+    top_thresholds: Vec<Block>,
+    pub given_away: usize,
+}
+
+impl<'a> Training<'a> {
+    pub fn new(table: &Table, columns: &[Coded], n_levels: Vec<usize>, labeled: &'a [bool]) -> Self {
+        let own_lanes = FIRST_RATE_LANE + table.levels.len();
+        let (mut precisions, mut top_thresholds) = (vec![0.0; own_lanes], vec![TOP_CODE; own_lanes]);
+        let mut given_away = 0;
+        for codes in columns.iter().flat_map(|coded| coded.lanes.chunks(labeled.len())) {
+            let lane = LaneSummary::new(codes, labeled);
+            precisions.push(lane.precision);
+            top_thresholds.push(lane.top.saturating_sub(1));
+            given_away = given_away.max(lane.given_away);
+        }
+        precisions.resize(table.matrix.width * LANES, 0.0);
+        top_thresholds.resize(table.matrix.width * LANES, 0);
+        let mut classes = [Vec::new(), Vec::new()];
+        deal(0..labeled.len() as u32, |row| labeled[row as usize], &mut classes);
+        Self {
+            labeled,
+            rows: classes.concat(),
+            n_levels,
+            precisions,
+            top_thresholds: top_thresholds.as_chunks().0.to_vec(),
+            given_away,
+        }
+    }
+}
+
+/// Deals `rows` into two lists, in order and without a branch.
+#[inline(always)]
+fn deal(
+    rows: impl ExactSizeIterator<Item = u32>,
+    is_second: impl Fn(u32) -> bool,
+    [first, second]: &mut [Vec<u32>; 2],
+) {
+    first.resize(rows.len(), 0);
+    second.resize(rows.len(), 0);
+    let (mut n_first, mut n_second) = (0, 0);
+    for row in rows {
+        (first[n_first], second[n_second]) = (row, row);
+        n_first += usize::from(!is_second(row));
+        n_second += usize::from(is_second(row));
+    }
+    first.truncate(n_first);
+    second.truncate(n_second);
+}
+
+/// What is learned from one half.
+struct Learner {
+    rates: Vec<TargetEncoding>,
+    projection: Option<Projection>,
+    tree: Tree,
+}
+
+pub struct Round([Learner; 2]);
+
+/// A table cut in two for one round, and the buffers that rounds reuse.
+#[derive(Default)]
+pub struct Halves {
+    round: usize,
+    rows: [Vec<u32>; 2],
+    matrices: [Matrix; 2],
+    parts: Vec<u8>,
+    cells: Vec<u32>,
+    trees: tree::Scratch,
+    projections: projection::Scratch,
+}
+
+impl Halves {
+    /// Each half keeps the order of `rows`.
+    pub fn cut(&mut self, table: &Table, rows: &[u32], round: usize) {
+        self.round = round;
+        vectorized!(_ => {
+            deal(rows.iter().copied(), |row| table.halves[row as usize] >> round & 1 == 1, &mut self.rows);
+            self.matrices[0].copy_rows(&table.matrix, &self.rows[0]);
+            self.matrices[1].copy_rows(&table.matrix, &self.rows[1]);
+        });
+    }
+
+    pub fn learn(&mut self, table: &Table, training: &Training, seed: u64) -> Round {
+        Round([0, 1].map(|half| {
+            let (rows, matrix) = (&self.rows[half], &mut self.matrices[half]);
+            let n_labeled = rows.len() - rows.partition_point(|&row| !training.labeled[row as usize]);
+            let mut rates = Vec::new();
+            if !table.levels.is_empty() {
+                self.parts.clear();
+                self.parts.extend(rows.iter().map(|&row| (table.halves[row as usize] >> (self.round + 1)) as u8));
+            }
+            for (index, (levels, &n_levels)) in table.levels.iter().zip(&training.n_levels).enumerate() {
+                let levels = rows.iter().map(|&row| levels[row as usize]);
+                let (learned, codes) = TargetEncoding::learn(n_levels, levels, &self.parts, n_labeled, &mut self.cells);
+                matrix.set_lane(FIRST_RATE_LANE + index, codes);
+                rates.push(learned);
+            }
+            let mut random = Random::new(mix(seed, (2 * self.round + half) as u64));
+            // Where classes aren't linear, a score fitted to the same rows lures trees from better splits. Some do without.
+            let projection = (self.round % 4 < 3).then(|| {
+                vectorized!(simd => Projection::learn(simd, matrix, n_labeled, &training.precisions, &mut self.projections))
+            });
+            let tree = vectorized!(simd => Tree::grow(simd, matrix, n_labeled, &training.top_thresholds, &mut random, &mut self.trees));
+            Learner { rates, projection, tree }
+        }))
+    }
+
+    /// Adds to each row's `votes` those of the other half.
+    pub fn vote(&mut self, table: &Table, round: &Round, votes: &mut Votes) {
+        for (learner, (rows, matrix)) in round.0.iter().rev().zip(self.rows.iter().zip(&mut self.matrices)) {
+            for (index, (levels, rates)) in table.levels.iter().zip(&learner.rates).enumerate() {
+                matrix.set_lane(FIRST_RATE_LANE + index, rows.iter().map(|&row| rates.code(levels[row as usize])));
+            }
+            if let Some(projection) = &learner.projection {
+                vectorized!(simd => projection.fill(simd, matrix, &mut self.projections));
+                let codes = rows.iter().zip(&self.projections.scores);
+                codes.for_each(|(&row, &code)| votes.linear[row as usize] += u32::from(code as u8));
+            }
+            learner.tree.vote(matrix, rows, &mut votes.trees);
+        }
+    }
+}

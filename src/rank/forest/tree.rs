@@ -1,0 +1,205 @@
+//! One randomised tree.
+
+use fearless_simd::Simd;
+
+use super::matrix::{Block, LANES, Matrix, TOP_CODE};
+use super::split::{Choice, choose, count_above, partition};
+use crate::kernels::random::Random;
+
+/// A vote of 1 as an integer. Integers add up to the same sum in any order.
+pub const VOTE_UNIT: f32 = 65536.0;
+/// With fewer lanes than this, leaving some out would end branches early.
+const FEW_LANES: usize = 8;
+
+#[derive(Clone, Copy)]
+struct Node {
+    /// The right child follows the left one. A leaf is its own left child, and sends no row to the right.
+    left: u32,
+    lane: u32,
+    threshold: u8,
+    /// The root of the node's label rate over the tree's. The root keeps one lucky leaf from outvoting many trees.
+    vote: u32,
+}
+
+pub struct Tree {
+    nodes: Vec<Node>,
+    depth: u32,
+}
+
+/// A node that may still be split. Its rows start at `first` in the row list of its depth, the unlabelled ones first.
+#[derive(Clone, Copy)]
+struct OpenNode {
+    node: usize,
+    first: usize,
+    counts: [usize; 2],
+    depth: u32,
+    rate: f32,
+}
+
+/// Lists that trees reuse.
+#[derive(Default)]
+pub struct Scratch {
+    /// Where each row starts in the matrix. Even and odd depths take turns.
+    rows: [Vec<u32>; 2],
+    open_nodes: Vec<OpenNode>,
+}
+
+/// How far a tree grows, and how much it trusts a small node.
+struct Limits {
+    base_rate: f32,
+    /// A node's rate is pulled toward its parent's with the weight of this many rows.
+    pull: f32,
+    min_leaf: f32,
+    max_depth: u32,
+}
+
+impl Limits {
+    fn new(n_rows: usize, n_labeled: usize) -> Self {
+        let base_rate = n_labeled as f32 / n_rows.max(1) as f32;
+        Self {
+            base_rate,
+            pull: 12.0 / base_rate.max(1e-9).sqrt(),
+            min_leaf: (n_rows / 600).clamp(2, 40) as f32,
+            max_depth: if n_rows > 25_000 { 13 } else { 11 },
+        }
+    }
+
+    #[inline(always)]
+    fn leaf(&self, index: usize, rate: f32) -> Node {
+        let lift = if self.base_rate > 0.0 { rate / self.base_rate } else { 1.0 };
+        Node { left: index as u32, lane: 0, threshold: TOP_CODE, vote: (lift.sqrt().min(1000.0) * VOTE_UNIT) as u32 }
+    }
+
+    #[inline(always)]
+    fn may_split(&self, open: &OpenNode) -> bool {
+        let [unlabeled, labeled] = open.counts;
+        open.depth < self.max_depth
+            && unlabeled > 0
+            && labeled > 0
+            && (unlabeled + labeled) as f32 >= 2.0 * self.min_leaf
+    }
+}
+
+impl Tree {
+    /// Grows on all rows of `matrix`, of which the last `n_labeled` are labelled. No threshold passes `top_thresholds`.
+    #[inline(always)]
+    pub fn grow<S: Simd>(
+        simd: S,
+        matrix: &Matrix,
+        n_labeled: usize,
+        top_thresholds: &[Block],
+        random: &mut Random,
+        scratch: &mut Scratch,
+    ) -> Self {
+        let n_rows = matrix.n_rows();
+        let limits = Limits::new(n_rows, n_labeled);
+        let Scratch { rows: [even, odd], open_nodes } = scratch;
+        even.clear();
+        even.extend((0..n_rows as u32).map(|row| row * matrix.width as u32));
+        odd.resize(n_rows, 0);
+        let mut tree = Self { nodes: Vec::with_capacity(32 + n_rows / 16), depth: 0 };
+        tree.nodes.push(limits.leaf(0, limits.base_rate));
+        let root =
+            OpenNode { node: 0, first: 0, counts: [n_rows - n_labeled, n_labeled], depth: 0, rate: limits.base_rate };
+        open_nodes.extend(limits.may_split(&root).then_some(root));
+        let mut splitter = Splitter { matrix, top_thresholds, min_leaf: limits.min_leaf, random, favourite: None };
+
+        while let Some(OpenNode { node, first, counts, depth, rate }) = open_nodes.pop() {
+            let (rows, next) = if depth % 2 == 0 { (&*even, &mut *odd) } else { (&*odd, &mut *even) };
+            let rows = &rows[first..][..counts[0] + counts[1]];
+            let (choice, threshold) = splitter.best(simd, rows, counts);
+            if choice.gain == 0 {
+                continue;
+            }
+            let below = [counts[0] - choice.above[0], counts[1] - choice.above[1]];
+            let (left, cut, pending) = (tree.nodes.len(), below[0] + below[1], open_nodes.len());
+            tree.nodes[node] = Node { left: left as u32, lane: choice.lane as u32, threshold, vote: 0 };
+            tree.depth = tree.depth.max(depth + 1);
+            for (node, first, counts) in [(left, first, below), (left + 1, first + cut, choice.above)] {
+                let rate = (counts[1] as f32 + limits.pull * rate) / ((counts[0] + counts[1]) as f32 + limits.pull);
+                tree.nodes.push(limits.leaf(node, rate));
+                let open = OpenNode { node, first, counts, depth: depth + 1, rate };
+                open_nodes.extend(limits.may_split(&open).then_some(open));
+            }
+            if open_nodes.len() > pending {
+                partition(&matrix.blocks[choice.lane / LANES..], choice.lane, threshold, rows, cut, &mut next[first..]);
+            }
+        }
+        tree
+    }
+
+    /// Adds the vote for row `i` of `matrix` to `votes[rows[i]]`.
+    pub fn vote(&self, matrix: &Matrix, rows: &[u32], votes: &mut [u32]) {
+        // Rows go down a level at a time and side by side, so that no step waits for another or guesses a branch.
+        const SIDE_BY_SIDE: usize = 128;
+        let stride = matrix.width * LANES;
+        for (codes, rows) in matrix.blocks.as_flattened().chunks(SIDE_BY_SIDE * stride).zip(rows.chunks(SIDE_BY_SIDE)) {
+            let mut places = [0u32; SIDE_BY_SIDE];
+            for _ in 0..self.depth {
+                if matrix.width == 1 {
+                    self.step(&mut places, codes.as_chunks::<LANES>().0.iter(), |codes, lane| codes[lane % LANES]);
+                } else {
+                    self.step(&mut places, codes.chunks_exact(stride), |codes, lane| codes[lane]);
+                }
+            }
+            for (&row, place) in rows.iter().zip(places) {
+                votes[row as usize] += self.nodes[place as usize].vote;
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn step<R>(&self, places: &mut [u32], rows: impl Iterator<Item = R>, code: impl Fn(R, usize) -> u8) {
+        let nodes = self.nodes.as_slice();
+        for (place, row) in places.iter_mut().zip(rows) {
+            let node = &nodes[*place as usize];
+            *place = node.left + u32::from(code(row, node.lane as usize) > node.threshold);
+        }
+    }
+}
+
+/// Picks each node's split among random thresholds.
+struct Splitter<'a> {
+    matrix: &'a Matrix,
+    top_thresholds: &'a [Block],
+    min_leaf: f32,
+    random: &'a mut Random,
+    /// The block after the first that split the root best, once that is known.
+    favourite: Option<usize>,
+}
+
+impl Splitter<'_> {
+    /// Tries three in four lanes. The thresholds are a random row's own codes, so they fall where the node's rows are.
+    #[inline(always)]
+    fn best<S: Simd>(&mut self, simd: S, rows: &[u32], counts: [usize; 2]) -> (Choice, u8) {
+        let Self { matrix, top_thresholds, min_leaf, .. } = *self;
+        let (unlabeled, labeled) = rows.split_at(counts[0]);
+        // A labelled row's own code would always cut right beside a label, which flatters the split.
+        let pivot = &matrix.blocks[unlabeled[self.random.below(unlabeled.len())] as usize..];
+        let totals = [counts[0] as u32 as f32, counts[1] as u32 as f32];
+        let (mut best, mut runner_up) = ((Choice::default(), 0), (0, 0));
+        for (block, (pivot, top_thresholds)) in pivot.iter().zip(top_thresholds).enumerate() {
+            // Below the root of a wide table, few blocks are tried.
+            let is_optional = block > 0 && self.favourite.is_some_and(|favourite| favourite != block);
+            if is_optional && self.random.below(matrix.width) > 1 + matrix.width / 16 {
+                continue;
+            }
+            let mut thresholds = *pivot;
+            thresholds.iter_mut().zip(top_thresholds).for_each(|(threshold, &top)| *threshold = top.min(*threshold));
+            let blocks = &matrix.blocks[block..];
+            let above =
+                [count_above(simd, blocks, unlabeled, &thresholds), count_above(simd, blocks, labeled, &thresholds)];
+            let bits = self.random.bits();
+            let allowed = if matrix.n_lanes < FEW_LANES { u32::MAX } else { (bits | bits >> 32) as u32 };
+            let choice = choose(simd, above, totals, min_leaf, allowed);
+            if choice.gain > best.0.gain {
+                best = (Choice { lane: block * LANES + choice.lane, ..choice }, thresholds[choice.lane]);
+            }
+            if block > 0 {
+                runner_up = runner_up.max((choice.gain, block));
+            }
+        }
+        self.favourite.get_or_insert(runner_up.1);
+        best
+    }
+}

@@ -1,0 +1,40 @@
+//! How far an estimate can be trusted, in a word.
+
+use crate::stats::Totals;
+
+pub const FEWEST_LABELS: u64 = 5;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Status {
+    NoLabels,
+    AllLabeled,
+    TooFewLabels,
+    NoSignal,
+    PossibleLeak,
+    UpperBound,
+    Ok,
+}
+
+impl Status {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::NoLabels => "no_labels",
+            Self::AllLabeled => "all_labeled",
+            Self::TooFewLabels => "too_few_labels",
+            Self::NoSignal => "no_signal",
+            Self::PossibleLeak => "possible_leak",
+            Self::UpperBound => "upper_bound",
+            Self::Ok => "ok",
+        }
+    }
+
+    /// The status of a group whose counts leave nothing to estimate.
+    pub fn from_counts(totals: Totals) -> Option<Self> {
+        match totals.labeled {
+            0 => Some(Self::NoLabels),
+            labeled if labeled == totals.rows => Some(Self::AllLabeled),
+            1..FEWEST_LABELS => Some(Self::TooFewLabels),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,201 @@
+//! Stage 1, the independent observations in a group: its units, or its rows less the copies that a join made.
+
+mod copies;
+pub mod order;
+mod rates;
+pub mod thinning;
+
+use crate::error::{Error, Result};
+use crate::kernels::random::{fraction, mix};
+use crate::kernels::sorting::sorted_by_hash;
+use crate::stats::Count;
+use crate::table::Group;
+use crate::table::column::Column;
+use crate::table::values::MISSING;
+use copies::{Copies, MOST_COPIES, shared_columns};
+use order::{Entry, occurrence_key, row_keys, sorted_entries};
+pub use rates::{Sampling, sampling_rates};
+
+/// A unit with more rows than this is judged by a random pick of them.
+pub const ROWS_PER_UNIT: usize = 32;
+
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub struct Observation {
+    key: u64,
+    first: u32,
+    len: u32,
+    /// Random bits that pick the half that the observation is in, one for each round. Possible copies share them.
+    pub halves: u32,
+    pub labeled: bool,
+}
+
+enum Kind {
+    /// With each row's family, whose units must share their halves, unless every unit is its own.
+    Units(Option<Vec<u64>>),
+    Rows(Copies),
+}
+
+pub struct Observations {
+    entries: Vec<Entry>,
+    kind: Kind,
+    /// In units if there are units, and otherwise in rows.
+    pub total: Count,
+    /// In observations.
+    pub independent: Count,
+}
+
+impl Observations {
+    pub fn new(group: &Group, seed: u64) -> Result<Self> {
+        let keys = row_keys(group.described_by(), group.n_rows(), seed);
+        let (mut entries, kind) = match group.unit {
+            Some(unit) => {
+                let families = group.family.map(|family| unit_keys(family, seed)).transpose()?;
+                (sorted_entries(&unit_keys(unit, seed)?, group.labeled), Kind::Units(families))
+            }
+            None => rows_by_original(group, &keys, seed),
+        };
+        // Which rows stand for an observation must not depend on the order that they came in.
+        let are_units = matches!(kind, Kind::Units(_));
+        let content = |row: usize| mix(keys[row], group.score.map_or(0, |score| score.identity(row)));
+        for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
+            cell.sort_unstable_by_key(|entry| (entry.labeled && !are_units, content(entry.row as usize), entry.row));
+        }
+
+        let rows = group.count();
+        let mut observations = Self { entries, kind, total: rows, independent: rows };
+        if !matches!(observations.kind, Kind::Rows(copies) if copies.size() == 1) {
+            observations.independent = observations.count();
+        }
+        if are_units {
+            observations.total = observations.independent;
+        }
+        Ok(observations)
+    }
+
+    fn count(&self) -> Count {
+        let mut count = Count::default();
+        self.for_each(|observation| count += Count::of_row(observation.labeled));
+        count
+    }
+
+    /// Visits every observation. Each row belongs to exactly one.
+    #[inline(always)]
+    pub fn for_each(&self, mut visit: impl FnMut(Observation)) {
+        let mut first = 0;
+        for cell in self.entries.chunk_by(|a, b| a.key == b.key) {
+            let (key, len) = (cell[0].key, cell.len());
+            let halves = |key: u64| mix(key, u64::MAX) as u32;
+            let whole = Observation { key, first, len: len as u32, halves: halves(key), labeled: cell[0].labeled };
+            first += len as u32;
+            match self.kind {
+                Kind::Units(ref families) => visit(Observation {
+                    labeled: cell.iter().any(|entry| entry.labeled),
+                    halves: halves(families.as_ref().map_or(key, |families| families[cell[0].row as usize])),
+                    ..whole
+                }),
+                _ if len == 1 => visit(whole),
+                Kind::Rows(Copies { repeats, span }) => {
+                    let n_observations = len.div_ceil(repeats * span);
+                    let may_be_copies = len / repeats <= (MOST_COPIES / 2).min(self.entries.len() / repeats / 50);
+                    for nth in 0..n_observations {
+                        let (start, end) = (nth * len / n_observations, (nth + 1) * len / n_observations);
+                        let key = occurrence_key(key, nth);
+                        // A pick that doesn't look at the labels keeps c as it is, copies or not.
+                        let pick = start + (fraction(mix(key, 0)) * (end - start) as f64) as usize;
+                        visit(Observation {
+                            key,
+                            first: whole.first + start as u32,
+                            len: (end - start) as u32,
+                            halves: if may_be_copies { whole.halves } else { halves(key) },
+                            labeled: cell[pick].labeled,
+                        });
+                    }
+                }
+            }
+        }
+    }
+
+    /// About `max_rows` rows' worth of observations in a seeded order. Labelled observations are the last to be given up.
+    pub fn sample(&self, max_rows: usize) -> Vec<Observation> {
+        let most = match self.kind {
+            Kind::Units(_) => {
+                let mut rows = 0;
+                self.for_each(|observation| rows += self.examples(&observation).len());
+                max_rows as f64 * f64::from(self.total.rows) / rows.max(1) as f64
+            }
+            Kind::Rows(_) => max_rows as f64,
+        };
+        let limits = sampling_rates(self.independent.into(), most).map(|rate| (rate * u64::MAX as f64) as u64);
+        let mut sample = Vec::with_capacity((most * 1.02).min(self.independent.rows.into()) as usize);
+        self.for_each(|observation| {
+            // The key's own top bits set the order, which must say nothing of the label.
+            if observation.key.rotate_left(32) <= limits[usize::from(observation.labeled)] {
+                sample.push(observation);
+            }
+        });
+        if sample.is_sorted_by_key(|observation| observation.key) {
+            sample
+        } else {
+            sorted_by_hash(sample.len(), |index| sample[index], |observation| observation.key)
+        }
+    }
+
+    pub fn n_rows(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn rows(&self, observation: &Observation) -> &[Entry] {
+        &self.entries[observation.first as usize..][..observation.len as usize]
+    }
+
+    /// The rows by which an observation is judged.
+    pub fn examples(&self, observation: &Observation) -> &[Entry] {
+        let rows = self.rows(observation);
+        &rows[..rows.len().min(if self.are_units() { ROWS_PER_UNIT } else { 1 })]
+    }
+
+    /// What an observation adds to `total`.
+    pub fn weight(&self, observation: &Observation) -> Count {
+        if self.are_units() || observation.len == 1 {
+            Count { rows: 1, labeled: observation.labeled.into() }
+        } else {
+            self.rows(observation).iter().map(|entry| entry.labeled).collect()
+        }
+    }
+
+    /// Whether so few rows differ that any ranking is a handful of plateaus.
+    pub fn is_coarse(&self) -> bool {
+        !self.are_units() && self.entries.chunk_by(|a, b| a.key == b.key).nth(16).is_none()
+    }
+
+    /// Whether some observations stand for more rows than others.
+    pub fn are_uneven_copies(&self) -> bool {
+        matches!(self.kind, Kind::Rows(Copies { span: 2.., .. }))
+    }
+
+    pub fn are_units(&self) -> bool {
+        matches!(self.kind, Kind::Units(_))
+    }
+}
+
+fn unit_keys(unit: Column, seed: u64) -> Result<Vec<u64>> {
+    let key = |row| match unit.identity(row) {
+        MISSING => Err(Error::NullUnit { column: unit.name().to_owned() }),
+        identity => Ok(mix(identity, seed)),
+    };
+    (0..unit.len).map(key).collect()
+}
+
+/// The rows with copies side by side, be they exact or differ in a few columns.
+fn rows_by_original(group: &Group, keys: &[u64], seed: u64) -> (Vec<Entry>, Kind) {
+    let entries = sorted_entries(keys, group.labeled);
+    let exact = Copies::among(&entries);
+    if let Some(columns) = shared_columns(&group.features, &entries) {
+        let entries = sorted_entries(&row_keys(&columns, keys.len(), seed), group.labeled);
+        let copies = Copies::among(&entries);
+        if copies.size() >= 2 * exact.size() {
+            return (entries, Kind::Rows(copies));
+        }
+    }
+    (entries, Kind::Rows(exact))
+}

@@ -1,0 +1,97 @@
+//! A seeded order of the rows that depends on their content, and not on where they stand.
+
+use crate::kernels::parallel;
+use crate::kernels::random::mix;
+use crate::kernels::simd::vectorized;
+use crate::kernels::sorting::sorted_by_hash;
+use crate::table::column::{BLOCK, Column};
+use crate::table::values::{Values, number_key};
+
+/// A row and its place in the order.
+#[derive(Clone, Copy, bytemuck::Zeroable)]
+pub struct Entry {
+    pub key: u64,
+    pub row: u32,
+    pub labeled: bool,
+}
+
+/// One hash of each row's values.
+pub fn row_keys(columns: &[Column], n_rows: usize, seed: u64) -> Vec<u64> {
+    let mut keys = vec![0u64; n_rows];
+    let piece = if n_rows > 64 * BLOCK { 8 * BLOCK } else { BLOCK };
+    parallel::map(n_rows * columns.len(), keys.chunks_mut(piece).enumerate(), |(index, keys)| {
+        let mut buffer = Vec::new();
+        for (position, column) in columns.iter().enumerate() {
+            let blocks = column.slice(index * piece, piece).blocks();
+            for (block, keys) in blocks.zip(keys.chunks_mut(BLOCK)) {
+                add_column(block, mix(seed, position as u64), keys, &mut buffer);
+            }
+        }
+        vectorized!(_ => for key in keys.iter_mut() {
+            *key = mix(*key, seed);
+        });
+    });
+    keys
+}
+
+fn add_column(column: Column, salt: u64, keys: &mut [u64], buffer: &mut Vec<f64>) {
+    if let (Values::Flags(bits), None) = (column.values(), &column.source.valid) {
+        // The same sums as below, without expanding each bit to a number first.
+        let [unset, set] = [0f64, 1.0].map(|value| mix(value.to_bits(), salt));
+        return vectorized!(_ => for (index, keys) in keys.chunks_mut(64).enumerate() {
+            let word = bits.word(column.first + index * 64);
+            for (lane, key) in keys.iter_mut().enumerate() {
+                *key = key.wrapping_add(if word >> lane & 1 == 1 { set } else { unset });
+            }
+        });
+    }
+    if let Values::Numbers(_) = column.values() {
+        let values = column.read(buffer);
+        return vectorized!(_ => for (key, &value) in keys.iter_mut().zip(values) {
+            *key = key.wrapping_add(mix(number_key(value), salt));
+        });
+    }
+    let values = column.keys(buffer);
+    vectorized!(_ => for (key, &value) in keys.iter_mut().zip(values) {
+        *key = key.wrapping_add(mix(value, salt));
+    });
+}
+
+/// The rows by key. Identical rows are adjacent, with the labelled ones last.
+pub fn sorted_entries(keys: &[u64], labeled: &[bool]) -> Vec<Entry> {
+    let entry = |row: usize| Entry { key: keys[row], row: row as u32, labeled: labeled[row] };
+    let mut entries = sorted_by_hash(keys.len(), entry, |entry| entry.key);
+    for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
+        cell.sort_unstable_by_key(|entry| entry.labeled);
+    }
+    entries
+}
+
+/// The key of the `occurrence`th of the identical rows that share `key`.
+pub fn occurrence_key(key: u64, occurrence: usize) -> u64 {
+    if occurrence == 0 { key } else { mix(key, occurrence as u64) }
+}
+
+/// The rows in a seeded random order, in which identical rows are scattered like any others.
+pub fn shuffled(columns: &[Column], labeled: &[bool], seed: u64) -> Vec<u32> {
+    let mut keys = row_keys(columns, labeled.len(), seed);
+    // Half a key beside the row sorts twice as fast as an `Entry`, and leaves few ties.
+    let row = |packed: u64| packed as u32 as usize;
+    loop {
+        let mut sorted = sorted_by_hash(keys.len(), |row| keys[row] >> 32 << 32 | row as u64, |&packed| packed);
+        let mut any_moved = false;
+        for tie in sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tie| tie.len() > 1) {
+            tie.sort_unstable_by_key(|&packed| (keys[row(packed)], labeled[row(packed)]));
+            let (mut shared, mut occurrence) = (keys[row(tie[0])], 0);
+            for &packed in &tie[1..] {
+                let key = &mut keys[row(packed)];
+                (shared, occurrence) = (*key, if *key == shared { occurrence + 1 } else { 0 });
+                *key = occurrence_key(*key, occurrence);
+                any_moved |= occurrence > 0;
+            }
+        }
+        if !any_moved {
+            return sorted.iter().map(|&packed| packed as u32).collect();
+        }
+    }
+}
