@@ -21,7 +21,9 @@ pub enum Error {
     UnknownRole { column: String },
     #[error("{role} must be one column, but it matches {count}")]
     NotOneColumn { role: &'static str, count: usize },
-    #[error("no feature is left: a selector matched nothing but the label, unit, fold or score column, if anything")]
+    #[error(
+        "no feature is left: a selector matched nothing but the label and the columns that options name, if anything"
+    )]
     NoFeatures,
     #[error("there are {count} features, and the limit is {limit}. Select fewer columns")]
     TooManyFeatures { count: usize, limit: usize },
@@ -46,4 +48,6 @@ pub enum Error {
     PredictionValue { column: String },
     #[error("class_prior must be one number from 0 to 1 for each group, but {column:?} holds {values}")]
     PriorValue { column: String, values: String },
+    #[error("{role} column {column:?} holds {value}, but {rule}")]
+    Value { role: &'static str, column: String, value: String, rule: String },
 }

@@ -138,7 +138,7 @@ mod tests {
         for (method, tolerance) in
             [(Method::Forest(ForestOptions { max_rows: 2500 }), 0.03), (Method::Paper(paper), 0.08)]
         {
-            let options = Options { method, design: Design::Single, seed: 0, z: 1.96 };
+            let options = Options { method, design: Design::Single, seed: 0, z: 1.96, max_bias: 3.0 };
             let run = || {
                 (
                     estimate(&group, &options).unwrap(),

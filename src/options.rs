@@ -1,8 +1,8 @@
 //! Options as the Python layer sends them. Their defaults and range checks live there, once.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Options {
     pub method: Method,
@@ -10,6 +10,8 @@ pub struct Options {
     pub seed: u64,
     /// The interval's half-width in standard errors of a normal distribution.
     pub z: f64,
+    /// How many times less likely to be labelled a positive may be than the likeliest ones.
+    pub max_bias: f64,
 }
 
 impl Options {
@@ -26,28 +28,28 @@ impl Options {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Method {
     Forest(ForestOptions),
     Paper(PaperOptions),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Design {
     Single,
     CaseControl,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ForestOptions {
     /// The most rows of one group that the trees and the fit use.
     pub max_rows: usize,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PaperOptions {
     pub k: f64,

@@ -30,11 +30,8 @@ class Query:
         refuse_unknown(options, Options.__optional_keys__)
         self.settings = Settings(**options)
         method = self.settings.method
-        others = {
-            "score": self.settings.score,
-            "unit": self.settings.unit,
-            "fold": method.fold_column if isinstance(method, Paper) else None,
-        }
+        fold = method.fold_column if isinstance(method, Paper) else None
+        others = {**self.settings.columns, "fold": fold}
         self.roles = {"label": as_expression("labeled", labeled)} | {
             role: as_expression(role, column)
             for role, column in others.items()

@@ -13,6 +13,8 @@ from typing import Any, Literal, TypedDict, get_args
 import polars as pl
 
 Design = Literal["single", "case_control"]
+# The options that name a column.
+COLUMN_OPTIONS = ("score", "unit", "effort", "weight", "verified", "review")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,6 +110,11 @@ class Options(ScoreOptions, total=False):
     score: str | pl.Expr | None
     design: Design
     confidence: float
+    max_bias: float
+    effort: str | pl.Expr | None
+    weight: str | pl.Expr | None
+    verified: str | pl.Expr | None
+    review: str | pl.Expr | None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,19 +127,34 @@ class Settings:
     design: Design = "single"
     seed: int = 0
     confidence: float = 0.95
+    max_bias: float = 3.0
+    effort: str | pl.Expr | None = None
+    weight: str | pl.Expr | None = None
+    verified: str | pl.Expr | None = None
+    review: str | pl.Expr | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.method, Method):
             raise TypeError(f"method must be tice.Forest() or tice.Paper(), not {self.method!r}")
-        checked_design(self.design)
+        _set(self, "design", checked_design(self.design))
         _set(self, "seed", whole_number("seed", self.seed, 0, 2**63 - 1))
         _set(self, "confidence", probability("confidence", self.confidence))
-        if self.score is not None:
-            self.require_forest("score=")
-        if self.unit is not None:
-            self.require_forest("unit=")
-        if self.confidence != Settings.confidence:
-            self.require_forest("confidence=")
+        _set(self, "max_bias", _number("max_bias", self.max_bias))
+        if not self.max_bias >= 1:
+            raise ValueError(f"max_bias must be 1 or more, not {self.max_bias!r}")
+        for name in self.columns:
+            self.require_forest(f"{name}=")
+        for name in ("confidence", "max_bias"):
+            if getattr(self, name) != getattr(Settings, name):
+                self.require_forest(f"{name}=")
+        if self.review is not None and self.verified is None:
+            raise ValueError("review= says which rows were picked. Give their classes in verified=")
+
+    @property
+    def columns(self) -> dict[str, str | pl.Expr]:
+        """The columns that the options name."""
+        named = {name: getattr(self, name) for name in COLUMN_OPTIONS}
+        return {name: column for name, column in named.items() if column is not None}
 
     def require_forest(self, what: str) -> None:
         if isinstance(self.method, Paper):
@@ -149,7 +171,13 @@ class Settings:
         else:
             folds = self.method.folds if self.method.fold_column is None else None
             method = {"paper": vars(self.method) | {"folds": folds}}
-        return {"method": method, "design": self.design, "seed": self.seed, "z": self.z}
+        return {
+            "method": method,
+            "design": self.design,
+            "seed": self.seed,
+            "z": self.z,
+            "max_bias": self.max_bias,
+        }
 
 
 def refuse_unknown(options: Iterable[str], known: Iterable[str]) -> None:
@@ -164,7 +192,7 @@ def refuse_unknown(options: Iterable[str], known: Iterable[str]) -> None:
 def checked_design(design: Design) -> Design:
     if not isinstance(design, str) or design not in get_args(Design):
         raise ValueError(f"design must be 'single' or 'case_control', not {design!r}")
-    return design
+    return "single" if design == "single" else "case_control"
 
 
 def whole_number(name: str, value: object, lowest: int, highest: int) -> int:

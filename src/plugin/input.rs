@@ -17,7 +17,7 @@ use crate::table::{Group, MAX_FEATURES, MAX_ROWS, labels};
 #[serde(deny_unknown_fields)]
 pub struct Request {
     pub options: Options,
-    /// The columns that the label, unit, fold and score are made from.
+    /// The columns that the label and the options are made from.
     reserved: Vec<String>,
 }
 
@@ -26,8 +26,7 @@ impl Request {
     fn roles<'a>(&self, fields: &'a [Field]) -> Result<Vec<Option<(Role, &'a str)>>> {
         let roles = fields.iter().map(|field| Role::split(&field.name)).collect::<Result<Vec<_>>>()?.into_iter();
         // A role given as a selector has no name until now.
-        let others =
-            roles.clone().filter(|(role, _)| matches!(role, Role::Label | Role::Score | Role::Unit | Role::Fold));
+        let others = roles.clone().filter(|(role, _)| Role::RESERVED.contains(role));
         let reserved: Vec<&str> =
             others.map(|(_, name)| name).chain(self.reserved.iter().map(String::as_str)).collect();
         let resolve = |(role, name)| match role {
@@ -50,7 +49,7 @@ impl Request {
         }
         let count =
             |wanted: Role| widths.iter().filter(|(role, _)| *role == wanted).map(|(_, width)| width).sum::<usize>();
-        for role in [Role::Label, Role::Score, Role::Unit, Role::Fold, Role::Prior] {
+        for role in Role::RESERVED.into_iter().chain([Role::Prior]) {
             if count(role) > 1 || (role == Role::Label && count(role) == 0) {
                 return Err(Error::NotOneColumn { role: role.name(), count: count(role) }.into());
             }
@@ -63,7 +62,11 @@ impl Request {
     }
 
     /// Runs `job` on every group, in parallel on a pool that honours `POLARS_MAX_THREADS`.
-    pub fn each_group<R: Send>(&self, input: &Series, job: fn(&Group, &Options) -> Result<R>) -> PolarsResult<Vec<R>> {
+    pub fn each_group<R: Send>(
+        &self,
+        input: &Series,
+        job: impl Fn(&Group, &Options) -> Result<R> + Sync,
+    ) -> PolarsResult<Vec<R>> {
         self.check(input.dtype())?;
         let lists = input.list()?.rechunk();
         let offsets = lists.downcast_as_array().offsets().as_slice();
@@ -103,6 +106,10 @@ impl Request {
                 family: only(Role::Family),
                 prior: only(Role::Prior),
                 fold: only(Role::Fold),
+                effort: only(Role::Effort),
+                weight: only(Role::Weight),
+                verified: only(Role::Verified),
+                review: only(Role::Review),
                 totals: total(Role::TotalRows)
                     .zip(total(Role::TotalLabeled))
                     .map(|(rows, labeled)| Totals { rows, labeled }),

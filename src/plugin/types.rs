@@ -17,12 +17,20 @@ pub enum Role {
     /// Says which group a row is in.
     Key,
     Fold,
+    Effort,
+    Weight,
+    Verified,
+    Review,
     Prior,
     TotalRows,
     TotalLabeled,
 }
 
 impl Role {
+    /// The roles of one column each, which a selector must not bring in as a feature.
+    pub const RESERVED: [Self; 8] =
+        [Self::Label, Self::Score, Self::Unit, Self::Fold, Self::Effort, Self::Weight, Self::Verified, Self::Review];
+
     pub fn split(tagged: &str) -> Result<(Self, &str)> {
         let (tag, name) = tagged.split_once(':').unwrap_or(("", tagged));
         let role = match tag.trim_end_matches(|letter: char| letter.is_ascii_digit()) {
@@ -32,6 +40,10 @@ impl Role {
             "unit" => Self::Unit,
             "family" => Self::Family,
             "fold" => Self::Fold,
+            "effort" => Self::Effort,
+            "weight" => Self::Weight,
+            "verified" => Self::Verified,
+            "review" => Self::Review,
             "prior" => Self::Prior,
             "rows" => Self::TotalRows,
             "labels" => Self::TotalLabeled,
@@ -50,6 +62,10 @@ impl Role {
             Self::Unit | Self::Family => "unit",
             Self::Key => "key",
             Self::Fold => "fold",
+            Self::Effort => "effort",
+            Self::Weight => "weight",
+            Self::Verified => "verified",
+            Self::Review => "review",
             Self::Prior => "class_prior",
             Self::TotalRows | Self::TotalLabeled => "total",
         }

@@ -11,7 +11,11 @@ pub enum Status {
     TooFewLabels,
     NoSignal,
     PossibleLeak,
+    IncompleteStrata,
+    Borrowed,
     UpperBound,
+    NoPlateau,
+    Verified,
     Ok,
 }
 
@@ -24,6 +28,10 @@ impl Status {
             Self::NoSignal => "no_signal",
             Self::PossibleLeak => "possible_leak",
             Self::UpperBound => "upper_bound",
+            Self::IncompleteStrata => "incomplete_strata",
+            Self::Borrowed => "borrowed",
+            Self::NoPlateau => "no_plateau",
+            Self::Verified => "verified",
             Self::Ok => "ok",
         }
     }

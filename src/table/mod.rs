@@ -24,6 +24,12 @@ pub struct Group<'a> {
     /// Ties together units that may be one, such as equal ids at two sites.
     pub family: Option<Column<'a>>,
     pub fold: Option<Column<'a>>,
+    pub effort: Option<Column<'a>>,
+    pub weight: Option<Column<'a>>,
+    /// The true class of the rows that were checked.
+    pub verified: Option<Column<'a>>,
+    /// Each checked row's chance of being picked.
+    pub review: Option<Column<'a>>,
     /// The class prior, if the user knows it.
     pub prior: Option<Column<'a>>,
     pub totals: Option<Totals>,

@@ -42,7 +42,7 @@ class Layout:
         self.keys = self.by + self.strata
 
         # As in `agg`, a selector passes over the keys.
-        others = self._named("label", "score", "unit", "fold")
+        others = self._named(*self.query.roles)
         passed_over = {*self.query.reserved, *map(own_name, self.by + others)}
         self.features = [
             name
