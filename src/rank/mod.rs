@@ -24,7 +24,8 @@ pub struct Scored {
 
 pub struct Ranking<'a> {
     observations: &'a Observations,
-    forest: Option<Forest<'a>>,
+    features: &'a [Column<'a>],
+    forest: Option<Forest>,
     given: Option<Column<'a>>,
     blend: Option<Blend>,
     pub sample: Scored,
@@ -47,6 +48,7 @@ impl<'a> Ranking<'a> {
         };
         Self {
             observations,
+            features: &group.features,
             forest,
             given: group.score,
             blend,
@@ -78,7 +80,7 @@ impl<'a> Ranking<'a> {
                     .iter()
                     .for_each(|entry| halves[entry.row as usize] = Some(observation.halves))
             });
-            shared_by_draws(observations, forest.lifts(&halves))
+            shared_by_draws(observations, forest.lifts(self.features, &halves))
         });
         let given = self
             .given

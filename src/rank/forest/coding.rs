@@ -3,6 +3,7 @@
 use fearless_simd::prelude::*;
 use fearless_simd::{f64x8, i64x8};
 use foldhash::HashMap;
+use serde::{Deserialize, Serialize};
 
 use super::matrix::TOP_CODE;
 use crate::kernels::float::{from_ordered, ordered};
@@ -17,6 +18,7 @@ const MOST_FLAGS: usize = 6;
 const FEWEST_ROWS_PER_LEVEL: u32 = 3;
 
 /// How one column is coded. It is learned without the labels.
+#[derive(Serialize, Deserialize)]
 pub enum Coding {
     /// The code is the number of edges below the value. Missing values take the middle code and a flag of their own.
     Number {
@@ -28,8 +30,28 @@ pub enum Coding {
     /// A flag for each common level. If that leaves much unsaid, each tree also learns the levels' label rates.
     Text {
         common: Vec<u64>,
-        index: HashMap<u64, u32>,
+        index: LevelIndex,
     },
+}
+
+/// Numbers the keys of levels from 1. It is saved as the list of keys.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(from = "Vec<u64>", into = "Vec<u64>")]
+pub struct LevelIndex {
+    keys: Vec<u64>,
+    numbers: HashMap<u64, u32>,
+}
+
+impl From<Vec<u64>> for LevelIndex {
+    fn from(keys: Vec<u64>) -> Self {
+        Self { numbers: keys.iter().copied().zip(1..).collect(), keys }
+    }
+}
+
+impl From<LevelIndex> for Vec<u64> {
+    fn from(index: LevelIndex) -> Self {
+        index.keys
+    }
 }
 
 /// A column's codes for some rows.
@@ -64,8 +86,8 @@ impl Coding {
                 let frequent = usable.iter().take_while(|level| level.count as usize >= fewest_rows);
                 let common: Vec<u64> = frequent.take(n_flags).map(|level| level.key).collect();
                 let is_rated = usable.len() > common.len() + 1 || usable.len() > 4;
-                let numbered = usable.iter().zip(1..).map(|(level, number)| (level.key, number));
-                let index = if is_rated { numbered.collect() } else { HashMap::default() };
+                let rated: Vec<u64> = usable.iter().filter(|_| is_rated).map(|level| level.key).collect();
+                let index = LevelIndex::from(rated);
                 let keys: Vec<u64> = codes.iter().map(|&code| levels[code as usize].key).collect();
                 let coded = text_codes(&keys, &common, &index);
                 (Self::Text { common, index }, coded)
@@ -94,10 +116,27 @@ impl Coding {
         Coded { lanes, levels: Vec::new() }
     }
 
+    pub fn n_lanes(&self) -> usize {
+        match self {
+            Self::Number { has_missing, .. } => 1 + usize::from(*has_missing),
+            Self::Flag => 1,
+            Self::Text { common, .. } => common.len(),
+        }
+    }
+
+    /// Whether no code can pass `TOP_CODE`.
+    pub fn is_valid(&self) -> bool {
+        match self {
+            Self::Number { edges, middle, .. } => edges.len() <= TOP_CODE.into() && *middle <= TOP_CODE,
+            Self::Flag => true,
+            Self::Text { common, .. } => common.len() <= MOST_FLAGS,
+        }
+    }
+
     /// How many levels the trees rate, the rare ones as one.
     pub fn n_levels(&self) -> Option<usize> {
         match self {
-            Self::Text { index, .. } if !index.is_empty() => Some(index.len() + 1),
+            Self::Text { index, .. } if !index.keys.is_empty() => Some(index.keys.len() + 1),
             _ => None,
         }
     }
@@ -167,13 +206,13 @@ fn number_lanes(values: &[f64], edges: &[f64], middle: u8, has_missing: bool) ->
     lanes
 }
 
-fn text_codes(keys: &[u64], common: &[u64], index: &HashMap<u64, u32>) -> Coded {
+fn text_codes(keys: &[u64], common: &[u64], index: &LevelIndex) -> Coded {
     let mut lanes = vec![0; keys.len() * common.len()];
     for (lane, &level) in lanes.chunks_mut(keys.len().max(1)).zip(common) {
         vectorized!(_ => for (flag, &key) in lane.iter_mut().zip(keys) {
             *flag = u8::from(key == level);
         });
     }
-    let level = |key| index.get(key).copied().unwrap_or(0);
-    Coded { lanes, levels: if index.is_empty() { Vec::new() } else { keys.iter().map(level).collect() } }
+    let level = |key| index.numbers.get(key).copied().unwrap_or(0);
+    Coded { lanes, levels: if index.keys.is_empty() { Vec::new() } else { keys.iter().map(level).collect() } }
 }

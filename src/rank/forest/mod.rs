@@ -11,7 +11,8 @@ mod tree;
 mod votes;
 
 use coding::{Coded, Coding};
-use round::{Halves, Round, Table, Training};
+use round::{FIRST_RATE_LANE, Halves, Round, Table, Training};
+use serde::{Deserialize, Serialize};
 use votes::{Stacking, Votes};
 
 use crate::kernels::parallel;
@@ -35,9 +36,12 @@ impl Examples {
     }
 }
 
-pub struct Forest<'a> {
-    features: &'a [Column<'a>],
+/// Its fields are part of the model file's format.
+#[derive(Serialize, Deserialize)]
+pub struct Forest {
     codings: Vec<Coding>,
+    /// One over the variance of each lane's codes.
+    precisions: Vec<f32>,
     rounds: Vec<Round>,
     stacking: Stacking,
     /// The most labelled examples that one threshold on one feature parts from all unlabelled ones.
@@ -54,9 +58,9 @@ fn n_rounds(n_rows: usize, n_features: usize) -> usize {
     }
 }
 
-impl<'a> Forest<'a> {
+impl Forest {
     /// Grows on `examples`, which must be in a random order, and returns their held-out lifts too.
-    pub fn grow(features: &'a [Column<'a>], examples: &Examples, seed: u64) -> (Self, Vec<f64>) {
+    pub fn grow(features: &[Column], examples: &Examples, seed: u64) -> (Self, Vec<f64>) {
         let n_rows = examples.rows.len();
         let learn = |&column| Coding::learn(column, &examples.rows);
         let (codings, coded): (Vec<_>, Vec<_>) =
@@ -83,29 +87,31 @@ impl<'a> Forest<'a> {
         }
         let stacking = Stacking::learn(&votes, &examples.labeled, n_rounds);
         let lifts = stacking.lifts(&votes);
-        (Self { features, codings, rounds, stacking, given_away: training.given_away }, lifts)
+        (Self { codings, precisions: training.precisions, rounds, stacking, given_away: training.given_away }, lifts)
     }
 
     /// The label rate of each row that has halves as a multiple of the overall one, from the trees that never saw it.
-    pub fn lifts(&self, halves: &[Option<u32>]) -> Vec<f64> {
-        let piece = ((1 << 18) / self.features.len().max(32)).max(256);
+    ///
+    /// `features` must be of the kinds that the forest grew on, and in the same order.
+    pub fn lifts(&self, features: &[Column], halves: &[Option<u32>]) -> Vec<f64> {
+        let piece = ((1 << 18) / features.len().max(32)).max(256);
         let mut lifts = vec![0.0; halves.len()];
         let pieces = lifts.chunks_mut(piece).zip(halves.chunks(piece)).zip((0u32..).step_by(piece));
-        parallel::map(halves.len() * self.features.len(), pieces, |((lifts, halves), first)| {
+        parallel::map(halves.len() * features.len(), pieces, |((lifts, halves), first)| {
             let wanted = (first..).zip(halves).filter_map(|(row, halves)| Some((row, (*halves)?)));
             let (rows, halves): (Vec<u32>, Vec<u32>) = wanted.unzip();
             if !rows.is_empty() {
                 rows.iter()
-                    .zip(self.lifts_of(&rows, &halves))
+                    .zip(self.lifts_of(features, &rows, &halves))
                     .for_each(|(&row, lift)| lifts[(row - first) as usize] = lift);
             }
         });
         lifts
     }
 
-    fn lifts_of(&self, rows: &[u32], halves: &[u32]) -> Vec<f64> {
+    fn lifts_of(&self, features: &[Column], rows: &[u32], halves: &[u32]) -> Vec<f64> {
         let code = |(coding, &column): (&Coding, _)| coding.apply(column, rows);
-        let coded: Vec<Coded> = self.codings.iter().zip(self.features).map(code).collect();
+        let coded: Vec<Coded> = self.codings.iter().zip(features).map(code).collect();
         let table = Table::new(&coded, halves);
         let all: Vec<u32> = (0..table.n_rows() as u32).collect();
         let (mut halves, mut votes) = (Halves::default(), Votes::new(all.len()));
@@ -114,5 +120,37 @@ impl<'a> Forest<'a> {
             halves.vote(&table, round, &mut votes);
         }
         self.stacking.lifts(&votes)
+    }
+
+    /// Whether scoring `n_features` columns is safe, which a forest from an altered file may not be.
+    pub fn is_valid(&self, n_features: usize) -> bool {
+        let n_levels: Vec<usize> = self.codings.iter().filter_map(Coding::n_levels).collect();
+        let n_lanes = self.lane_features().count();
+        self.codings.len() == n_features
+            && self.codings.iter().all(Coding::is_valid)
+            && self.precisions.len() == n_lanes.next_multiple_of(matrix::LANES)
+            && self.rounds.len() <= u32::BITS as usize
+            && self.rounds.iter().all(|round| round.is_valid(n_lanes, &n_levels))
+            && self.stacking.is_valid()
+    }
+
+    /// Each feature's share of the splits' gain. All are 0 if no split gained more than chance would.
+    pub fn importances(&self) -> Vec<f64> {
+        let mut by_lane = vec![0.0; self.precisions.len()];
+        self.rounds.iter().for_each(|round| round.add_gains(&self.precisions, &mut by_lane));
+        let mut gains = vec![0.0; self.codings.len()];
+        for (feature, gain) in self.lane_features().zip(by_lane) {
+            feature.into_iter().for_each(|feature| gains[feature] += gain);
+        }
+        let total = gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        gains.iter().map(|gain| gain / total).collect()
+    }
+
+    /// The feature that each lane codes. The projection belongs to none.
+    fn lane_features(&self) -> impl Iterator<Item = Option<usize>> {
+        let codings = self.codings.iter().enumerate();
+        let rated = codings.clone().filter_map(|(feature, coding)| coding.n_levels().map(|_| feature));
+        let coded = codings.flat_map(|(feature, coding)| std::iter::repeat_n(feature, coding.n_lanes()));
+        [None; FIRST_RATE_LANE].into_iter().chain(rated.chain(coded).map(Some))
     }
 }

@@ -2,6 +2,7 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{i16x32, i32x16, u8x32, u16x32};
+use serde::{Deserialize, Serialize};
 
 use super::matrix::{Block, LANES, Matrix, TOP_CODE};
 
@@ -25,7 +26,7 @@ fn lane_sums<S: Simd>(simd: S, rows: &[Block], width: usize, sums: &mut Vec<u32>
     }
 }
 
-#[derive(Default)]
+#[derive(Serialize, Deserialize)]
 pub struct Projection {
     weights: Vec<i16>,
     mean: i32,
@@ -79,6 +80,21 @@ impl Projection {
         (projection.mean, projection.scale) = (mean as i32, 13.0 * n_rows as f32 / distance.max(1) as f32);
         projection.write(matrix, &mut scratch.scores);
         projection
+    }
+
+    /// Whether there is a weight for each lane, and a row's sum fits in 32 bits.
+    pub fn is_valid(&self, n_lanes: usize) -> bool {
+        let reach: i64 = self.weights.iter().map(|&weight| i64::from(weight).abs() * i64::from(TOP_CODE)).sum();
+        self.weights.len() == n_lanes.next_multiple_of(LANES) && reach <= i32::MAX.into() && self.scale.is_finite()
+    }
+
+    /// Each lane's share of the score's variance, were the lanes independent.
+    pub fn shares(&self, precisions: &[f32]) -> impl Iterator<Item = f64> {
+        let variances = self.weights.iter().zip(precisions).map(|(&weight, &precision)| {
+            if precision > 0.0 { f64::from(weight) * f64::from(weight) / f64::from(precision) } else { 0.0 }
+        });
+        let total = variances.clone().sum::<f64>().max(f64::MIN_POSITIVE);
+        variances.map(move |variance| variance / total)
     }
 
     #[inline(always)]

@@ -1,5 +1,7 @@
 //! One round: cut the rows in two, learn from each half, and let it vote on the other.
 
+use serde::{Deserialize, Serialize};
+
 use super::coding::Coded;
 use super::matrix::{Block, LANES, Matrix, TOP_CODE};
 use super::projection::{self, PROJECTION_LANE, Projection};
@@ -11,7 +13,7 @@ use crate::kernels::random::{Random, mix};
 use crate::kernels::simd::vectorized;
 
 /// The lanes that each half fills for itself come first: the projection, then a rate for each rated text column.
-const FIRST_RATE_LANE: usize = PROJECTION_LANE + 1;
+pub const FIRST_RATE_LANE: usize = PROJECTION_LANE + 1;
 
 /// Coded rows, with the random bits that pick their halves.
 pub struct Table<'a> {
@@ -41,7 +43,7 @@ pub struct Training<'a> {
     /// The unlabelled rows, then the labelled ones.
     pub rows: Vec<u32>,
     n_levels: Vec<usize>,
-    precisions: Vec<f32>,
+    pub precisions: Vec<f32>,
     /// The highest threshold of each lane that still leaves a code above it.
     top_thresholds: Vec<Block>,
     pub given_away: usize,
@@ -93,13 +95,40 @@ fn deal(
 }
 
 /// What is learned from one half.
+#[derive(Serialize, Deserialize)]
 struct Learner {
     rates: Vec<TargetEncoding>,
     projection: Option<Projection>,
     tree: Tree,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Round([Learner; 2]);
+
+impl Round {
+    pub fn is_valid(&self, n_lanes: usize, n_levels: &[usize]) -> bool {
+        self.0.iter().all(|Learner { rates, projection, tree }| {
+            rates.len() == n_levels.len()
+                && rates.iter().zip(n_levels).all(|(rates, &n_levels)| rates.is_valid(n_levels))
+                && projection.as_ref().is_none_or(|projection| projection.is_valid(n_lanes))
+                && tree.is_valid(n_lanes)
+        })
+    }
+
+    /// Adds each split's gain to its lane, and that of the projection to the lanes that it is made of.
+    pub fn add_gains(&self, precisions: &[f32], gains: &mut [f64]) {
+        for Learner { projection, tree, .. } in &self.0 {
+            tree.add_gains(gains);
+            let projected = std::mem::take(&mut gains[PROJECTION_LANE]);
+            if let Some(projection) = projection {
+                gains
+                    .iter_mut()
+                    .zip(projection.shares(precisions))
+                    .for_each(|(gain, share)| *gain += share * projected);
+            }
+        }
+    }
+}
 
 /// A table cut in two for one round, and the buffers that rounds reuse.
 #[derive(Default)]

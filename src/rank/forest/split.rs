@@ -39,6 +39,14 @@ pub struct Choice {
     pub above: [usize; 2],
 }
 
+impl Choice {
+    /// The fall in the labels' sum of squares, times the node's rows.
+    #[inline(always)]
+    pub fn scaled_gain(self) -> f32 {
+        f32::from_bits(self.gain * LANES as u32)
+    }
+}
+
 /// `above` and `totals` count unlabelled and then labelled rows. `allowed` has a bit for each lane.
 #[inline(always)]
 pub fn choose<S: Simd>(simd: S, above: [PerLane<S>; 2], totals: [f32; 2], min_leaf: f32, allowed: u32) -> Choice {

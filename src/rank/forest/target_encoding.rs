@@ -1,5 +1,7 @@
 //! Text with many levels, coded by each level's label rate. One split then gathers rare codes from among thousands.
 
+use serde::{Deserialize, Serialize};
+
 use super::matrix::TOP_CODE;
 
 /// A level's own rows would make any rare level look perfect, so a row's code comes from the other parts of its level.
@@ -7,6 +9,7 @@ const PARTS: usize = 8;
 /// A level that expects this many labels is coded from all its rows: leaving a part out would give that part away.
 const COMMON: f32 = 10.0;
 
+#[derive(Serialize, Deserialize)]
 pub struct TargetEncoding {
     codes: Vec<u8>,
 }
@@ -47,6 +50,10 @@ impl TargetEncoding {
             }
         }
         (Self { codes }, cells.iter().map(move |&cell| by_cell[cell as usize]))
+    }
+
+    pub fn is_valid(&self, n_levels: usize) -> bool {
+        self.codes.len() == n_levels && self.codes.iter().all(|&code| code <= TOP_CODE)
     }
 
     #[inline(always)]

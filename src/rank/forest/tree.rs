@@ -1,26 +1,35 @@
 //! One randomised tree.
 
 use fearless_simd::Simd;
+use serde::{Deserialize, Serialize};
 
 use super::matrix::{Block, LANES, Matrix, TOP_CODE};
 use super::split::{Choice, choose, count_above, partition};
+use crate::kernels::float::ln_1p;
 use crate::kernels::random::Random;
 
 /// A vote of 1 as an integer. Integers add up to the same sum in any order.
 pub const VOTE_UNIT: f32 = 65536.0;
+/// The votes of 32 rounds still add up in 32 bits.
+const TOP_VOTE: f32 = 1000.0 * VOTE_UNIT;
+/// The nodes of a tree this deep can still be numbered in 16 bits.
+const MAX_DEPTH: u32 = 15;
 /// With fewer lanes than this, leaving some out would end branches early.
 const FEW_LANES: usize = 8;
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 struct Node {
     /// The right child follows the left one. A leaf is its own left child, and sends no row to the right.
-    left: u32,
+    left: u16,
     lane: u32,
     threshold: u8,
     /// The root of the node's label rate over the tree's. The root keeps one lucky leaf from outvoting many trees.
     vote: u32,
+    /// How far the split lowers the labels' sum of squares, beyond what the best of as many useless lanes would.
+    gain: f32,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Tree {
     nodes: Vec<Node>,
     depth: u32,
@@ -67,7 +76,13 @@ impl Limits {
     #[inline(always)]
     fn leaf(&self, index: usize, rate: f32) -> Node {
         let lift = if self.base_rate > 0.0 { rate / self.base_rate } else { 1.0 };
-        Node { left: index as u32, lane: 0, threshold: TOP_CODE, vote: (lift.sqrt().min(1000.0) * VOTE_UNIT) as u32 }
+        Node {
+            left: index as u16,
+            lane: 0,
+            threshold: TOP_CODE,
+            vote: (lift.sqrt() * VOTE_UNIT).min(TOP_VOTE) as u32,
+            gain: 0.0,
+        }
     }
 
     #[inline(always)]
@@ -103,6 +118,8 @@ impl Tree {
             OpenNode { node: 0, first: 0, counts: [n_rows - n_labeled, n_labeled], depth: 0, rate: limits.base_rate };
         open_nodes.extend(limits.may_split(&root).then_some(root));
         let mut splitter = Splitter { matrix, top_thresholds, min_leaf: limits.min_leaf, random, favourite: None };
+        // The largest of k chi-squares with one degree of freedom is about 2 ln k.
+        let by_chance = 2.0 * ln_1p(matrix.n_lanes as f32);
 
         while let Some(OpenNode { node, first, counts, depth, rate }) = open_nodes.pop() {
             let (rows, next) = if depth % 2 == 0 { (&*even, &mut *odd) } else { (&*odd, &mut *even) };
@@ -113,7 +130,9 @@ impl Tree {
             }
             let below = [counts[0] - choice.above[0], counts[1] - choice.above[1]];
             let (left, cut, pending) = (tree.nodes.len(), below[0] + below[1], open_nodes.len());
-            tree.nodes[node] = Node { left: left as u32, lane: choice.lane as u32, threshold, vote: 0 };
+            let [unlabeled, labeled, size] = [counts[0], counts[1], rows.len()].map(|count| count as u32 as f32);
+            let gain = ((choice.scaled_gain() - by_chance * unlabeled * labeled / size) / size).max(0.0);
+            tree.nodes[node] = Node { left: left as u16, lane: choice.lane as u32, threshold, vote: 0, gain };
             tree.depth = tree.depth.max(depth + 1);
             for (node, first, counts) in [(left, first, below), (left + 1, first + cut, choice.above)] {
                 let rate = (counts[1] as f32 + limits.pull * rate) / ((counts[0] + counts[1]) as f32 + limits.pull);
@@ -126,6 +145,21 @@ impl Tree {
             }
         }
         tree
+    }
+
+    /// Whether every path stays among the nodes and the lanes, and soon ends.
+    pub fn is_valid(&self, n_lanes: usize) -> bool {
+        let is_valid = |node: &Node| {
+            usize::from(node.left) + usize::from(node.threshold < TOP_CODE) < self.nodes.len()
+                && (node.lane as usize) < n_lanes
+                && node.vote <= TOP_VOTE as u32
+                && (0.0..=f32::MAX).contains(&node.gain)
+        };
+        self.depth <= MAX_DEPTH && !self.nodes.is_empty() && self.nodes.iter().all(is_valid)
+    }
+
+    pub fn add_gains(&self, by_lane: &mut [f64]) {
+        self.nodes.iter().for_each(|node| by_lane[node.lane as usize] += f64::from(node.gain));
     }
 
     /// Adds the vote for row `i` of `matrix` to `votes[rows[i]]`.
@@ -153,7 +187,7 @@ impl Tree {
         let nodes = self.nodes.as_slice();
         for (place, row) in places.iter_mut().zip(rows) {
             let node = &nodes[*place as usize];
-            *place = node.left + u32::from(code(row, node.lane as usize) > node.threshold);
+            *place = u32::from(node.left) + u32::from(code(row, node.lane as usize) > node.threshold);
         }
     }
 }

@@ -1,5 +1,7 @@
 //! From the votes of all rounds to one score for each row.
 
+use serde::{Deserialize, Serialize};
+
 use super::tree::VOTE_UNIT;
 use crate::rank::curve::Curve;
 
@@ -24,6 +26,7 @@ impl Votes {
 }
 
 /// Adds the linear score to the trees' as far as it ranks as well. It orders the top rows with less noise than trees.
+#[derive(Serialize, Deserialize)]
 pub struct Stacking {
     per_tree_vote: f64,
     per_linear_vote: f64,
@@ -45,6 +48,11 @@ impl Stacking {
         let per_tree_vote = 1.0 / (f64::from(VOTE_UNIT) * n_rounds as f64);
         let per_linear_vote = if linear.2 > 0.0 { trust * per_tree_vote * (trees.2 / linear.2).sqrt() } else { 0.0 };
         Self { per_tree_vote, per_linear_vote, linear_mean: linear.1 }
+    }
+
+    /// Whether every lift is finite.
+    pub fn is_valid(&self) -> bool {
+        [self.per_tree_vote, self.per_linear_vote, self.linear_mean].iter().all(|value| value.abs() <= u32::MAX.into())
     }
 
     /// Each row's label rate as a multiple of the overall one, roughly.
