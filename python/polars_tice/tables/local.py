@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 import polars as pl
 
-from polars_tice._frames import as_lazy, is_stream, saved
+from polars_tice._frames import Source, saved
 from polars_tice.options import Options, flag
 from polars_tice.tables.batch import estimate_batch
 from polars_tice.tables.layout import Layout, own_name
@@ -70,11 +70,12 @@ def estimate_groups(
     [0.14, 0.3, 0.45]
     """
     bar = Progress(None if progress is None else flag("progress", progress))
-    table = as_lazy(data)
-    layout = Layout(table.collect_schema(), labeled, features, by, strata, pool, options)
-    table = table.select(layout.projection).select(layout.keys + layout.inputs)
+    source = Source(data, verbatim=[labeled, by, strata, *options.values()])
+    layout = Layout(source.schema, labeled, features, by, strata, pool, options)
+    table = source.scan(layout.projection).select(layout.projection)
+    table = table.select(layout.keys + layout.inputs)
     useless, found = UselessFeatures(layout), []
-    with saved(table) if is_stream(data) else nullcontext(table) as table, closing(bar):
+    with saved(table) if source.is_stream else nullcontext(table) as table, closing(bar):
         for rows in _batches(layout, table, bar):
             useless.see(rows)
             found.append(_interruptibly(partial(estimate_batch, layout, rows)))

@@ -1,0 +1,73 @@
+"""Arrow tables and streams, and DuckDB relations."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import polars as pl
+
+# Polars can't be asked whether it reads a type: it panics on these.
+_ARROW_ONLY = (
+    *("month_interval", "day_time_interval", "month_day_nano_interval", "decimal256"),
+    *("sparse_union", "dense_union", "run_end_encoded", "list_view", "large_list_view"),
+)
+_DUCKDB_ONLY = ("interval", "union", "variant", "geometry", "bignum", "varint")
+
+
+class ArrowReader:
+    def __init__(self, data: Any, is_stream: bool) -> None:
+        import pyarrow as pa
+
+        self._batches, self._is_stream = pa.RecordBatchReader.from_stream(data), is_stream
+        self.columns = [(field.name, arrow_dtype(field)) for field in self._batches.schema]
+
+    def read(self, positions: list[int]) -> pl.LazyFrame:
+        import pyarrow as pa
+
+        schema = pa.schema([self._batches.schema.field(position) for position in positions])
+        batches = (batch.select(positions) for batch in self._batches)
+        narrow = pa.RecordBatchReader.from_batches(schema, batches)
+        if self._is_stream:
+            return pl.scan_arrow_c_stream(narrow)
+        return pl.DataFrame(pl.from_arrow(narrow.read_all(), rechunk=False)).lazy()
+
+
+class DuckDBReader:
+    """DuckDB does the choosing, so it never computes the other columns. It needs no pyarrow."""
+
+    def __init__(self, relation: Any) -> None:
+        self._relation = relation
+        readable = [at for at, dtype in enumerate(relation.types) if _polars_reads_duckdb(dtype)]
+        dtypes = dict(
+            zip(readable, pl.DataFrame(self._only(readable).limit(0)).dtypes, strict=True)
+        )
+        self.columns = [(name, dtypes.get(at)) for at, name in enumerate(relation.columns)]
+
+    def read(self, positions: list[int]) -> pl.LazyFrame:
+        return pl.scan_arrow_c_stream(self._only(positions))
+
+    def _only(self, positions: list[int]) -> Any:
+        """By position, since names would need quoting and ignore case."""
+        return self._relation.project(", ".join(f"#{at + 1} as c{at}" for at in positions))
+
+
+def arrow_dtype(field: Any) -> pl.DataType | None:
+    """A pyarrow field's type in Polars, if it has one."""
+    import pyarrow as pa
+
+    return pl.Schema(pa.schema([field])).dtypes()[0] if _polars_reads(field.type) else None
+
+
+def _polars_reads(dtype: Any) -> bool:
+    inner = [dtype.field(index).type for index in range(dtype.num_fields)]
+    inner += [
+        getattr(dtype, part) for part in ("storage_type", "value_type") if hasattr(dtype, part)
+    ]
+    return not str(dtype).startswith(_ARROW_ONLY) and all(map(_polars_reads, inner))
+
+
+def _polars_reads_duckdb(dtype: Any) -> bool:
+    if dtype.id in ("list", "array", "struct", "map"):
+        # An array's size is listed among its children.
+        return all(_polars_reads_duckdb(part) for _, part in dtype.children if hasattr(part, "id"))
+    return dtype.id not in _DUCKDB_ONLY

@@ -1,0 +1,88 @@
+"""pandas columns, converted one at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+from importlib.util import find_spec
+from typing import Any
+
+import polars as pl
+
+from polars_tice._frames.arrow import arrow_dtype
+
+
+def is_pandas(data: object) -> bool:
+    return hasattr(type(data), "iloc") and hasattr(type(data), "columns")
+
+
+class PandasReader:
+    def __init__(self, frame: Any, verbatim: Collection[str]) -> None:
+        self._all = [(column, str(name) in verbatim) for name, column in frame.items()]
+        names = map(str, frame.columns)
+        self.columns = [(name, _dtype(*args)) for name, args in zip(names, self._all, strict=True)]
+
+    def read(self, positions: list[int]) -> pl.LazyFrame:
+        return pl.LazyFrame({str(at): as_series(*self._all[at]) for at in positions})
+
+
+def as_series(column: Any, verbatim: bool) -> pl.Series:
+    """A pandas Series or Index. NaN is how pandas writes null."""
+    import numpy as np
+    import pandas as pd
+
+    dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = pl.Series(column.array.codes).replace(-1, None)
+        return _levels(dtype, verbatim).gather(codes)
+    if isinstance(dtype, pd.SparseDtype):
+        return as_series(pd.Series(column.to_numpy()), verbatim)
+    if isinstance(dtype, pd.PeriodDtype):
+        return as_series(pd.Series(column.array.to_timestamp()), verbatim)
+    if isinstance(dtype, pd.IntervalDtype):
+        ends = {end: as_series(getattr(column.array, end), verbatim) for end in ("left", "right")}
+        return pl.DataFrame(ends).to_struct()
+    if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
+        return pl.Series(column.to_numpy(), nan_to_null=True)
+    if find_spec("pyarrow"):
+        import pyarrow as pa
+
+        array = pa.array(column, from_pandas=True)
+        if arrow_dtype(pa.field("", array.type)) is None:
+            raise TypeError(f"Polars can't read {array.type}")
+        return pl.Series(array)
+    # scikit-learn's users often have pandas without pyarrow.
+    values = column.astype(object).where(column.notna(), None).tolist()
+    kind = pl.String if isinstance(dtype, pd.StringDtype) else None
+    return pl.Series(values, dtype=kind, strict=dtype.kind == "O" and not _holds_numbers(column))
+
+
+def _levels(dtype: Any, verbatim: bool) -> pl.Series:
+    """Numbers that name categories are not amounts, unless the categories are ordered."""
+    names = dtype.categories
+    if names.dtype.kind in "bMm" or (names.dtype.kind in "iuf" and (verbatim or dtype.ordered)):
+        return as_series(names, verbatim)
+    # A code is the same level whether or not a null has made it a float.
+    whole = (int(n) if isinstance(n, float) and n.is_integer() else n for n in names)
+    text = pl.Series([str(name) for name in whole], dtype=pl.String)
+    return text.cast(pl.Enum(text.unique(maintain_order=True)) if dtype.ordered else pl.Categorical)
+
+
+def _holds_numbers(column: Any) -> bool:
+    from pandas.api.types import infer_dtype
+
+    return infer_dtype(column) in ("floating", "mixed-integer-float")
+
+
+def _dtype(column: Any, verbatim: bool) -> pl.DataType | None:
+    from pandas.api.types import infer_dtype
+
+    is_object = column.dtype == object
+    if is_object and infer_dtype(column) == "string":
+        return pl.String()
+    try:
+        # Only its values tell the type of a column of Python objects.
+        needs_values = is_object or not find_spec("pyarrow")
+        dtype = as_series(column if needs_values else column.iloc[:0], verbatim).dtype
+    except (TypeError, ValueError, OverflowError, NotImplementedError, pl.exceptions.PolarsError):
+        return None
+    return None if dtype == pl.Object else dtype

@@ -1,0 +1,123 @@
+"""Other libraries' tables give what the same rows give in Polars."""
+
+import subprocess
+import sys
+
+import duckdb
+import numpy as np
+import pandas as pd
+import polars as pl
+import polars.selectors as cs
+import pyarrow as pa
+import pytest
+
+import polars_tice as tice
+from polars_tice._frames import Source, used_columns
+
+ROWS = tice.simulate_patients().select("diagnosed", "age", "marker", "site").gather_every(10)
+N = len(ROWS)
+
+
+def awkward_pandas():
+    frame = ROWS.to_pandas().assign(
+        odd=[1] * (N - 1) + ["a"], things=[object()] * N, z=1j, huge=[2**200] * N
+    )
+    twice = pd.DataFrame(np.zeros((N, 2)), columns=["twice", "twice"])
+    return pd.concat([frame, twice], axis=1)
+
+
+def awkward_arrow():
+    terms = pa.array([(1, 2, 3)] * N, pa.month_day_nano_interval())
+    nested = pa.StructArray.from_arrays([terms], ["term"])
+    return ROWS.to_arrow().append_column("odd", terms).append_column("nested", nested)
+
+
+def awkward_duckdb():
+    odd = "interval 1 month as odd, [union_value(a := 1)] as nested, error('read')::text as unread"
+    return duckdb.from_arrow(ROWS.to_arrow()).project(f"*, {odd}")
+
+
+class OneShot:
+    def __init__(self):
+        self.readers = [awkward_arrow().to_reader(500)]
+
+    def __arrow_c_stream__(self, requested_schema=None):
+        return self.readers.pop().__arrow_c_stream__(requested_schema)
+
+
+TABLES = pytest.mark.parametrize("make", [awkward_pandas, awkward_arrow, awkward_duckdb, OneShot])
+
+
+@TABLES
+@pytest.mark.parametrize("features", [["age", "marker"], cs.numeric().name.to_uppercase()])
+def test_unused_columns_do_not_matter(make, features, capfd):
+    found = tice.estimate_groups(make(), "diagnosed", features, by="site")
+    assert found["class_prior"].is_not_null().all()
+    assert found.equals(tice.estimate_groups(ROWS, "diagnosed", features, by="site"))
+    assert not capfd.readouterr().err
+
+
+@TABLES
+@pytest.mark.parametrize("feature", ["odd", pl.col("odd").is_null()])
+def test_a_used_column_that_cannot_be_read_is_named(make, feature):
+    with pytest.raises((TypeError, pl.exceptions.PolarsError), match="odd"):
+        tice.estimate_groups(make(), "diagnosed", ["age", feature])
+
+
+@pytest.mark.parametrize(
+    ("expr", "used"),
+    [
+        (cs.float().name.map(str.upper), ["b"]),
+        (pl.sum_horizontal(cs.numeric()), ["a", "b"]),
+        (pl.nth(2), ["c"]),
+        (pl.col("b").get(7).over("a"), ["a", "b"]),
+        (pl.all(), ["a", "b", "c"]),
+    ],
+)
+def test_used_columns(expr, used):
+    schema = pl.Schema({"a": pl.Int64, "b": pl.Float64, "c": pl.String})
+    assert used_columns(schema, [expr]) == used
+
+
+@pytest.mark.parametrize(
+    ("column", "values"),
+    [
+        (pd.Categorical([7, None, 3]), ["7", None, "3"]),
+        (pd.Categorical([7, None, 3], ordered=True), [7, None, 3]),
+        (pd.cut([1, np.nan, 3], [0, 2, 4]), ["(0, 2]", None, "(2, 4]"]),
+        (pd.array([True, None, False]), [True, None, False]),
+        (pd.arrays.SparseArray([0.0, np.nan, 2.0]), [0, None, 2]),
+        (np.array([1, None, 2.5], object), [1, None, 2.5]),
+        (np.array(["a", np.nan, None], object), ["a", None, None]),
+        (pd.PeriodIndex(["2020-03", None], freq="M"), [pd.Timestamp("2020-03-01"), None]),
+        (np.array(["2020-03-01", "NaT"], "M8[s]"), [pd.Timestamp("2020-03-01"), None]),
+    ],
+)
+def test_pandas_columns_keep_their_meaning(column, values):
+    source = Source(pd.DataFrame({0: column}))
+    found = source.scan([pl.all()]).collect()
+    assert found.schema == source.schema
+    assert found["0"].to_list() == values
+
+
+def test_pandas_categories_keep_their_values_as_keys_and_labels():
+    frame = ROWS.to_pandas().assign(year=2020 + np.arange(N) % 2)
+    frame = frame.astype({"diagnosed": int}).astype({"year": "category", "diagnosed": "category"})
+    found = tice.estimate_groups(frame, "diagnosed", ["age", "marker"], by="year")
+    assert found["year"].to_list() == [2020, 2021]
+    assert found["n_labeled"].sum() == ROWS["diagnosed"].sum()
+
+
+def test_pandas_and_duckdb_need_no_pyarrow():
+    program = """
+import sys
+sys.modules["pyarrow"] = None
+import duckdb, pandas as pd, polars as pl
+from polars_tice._frames import Source
+frame = pd.DataFrame({"t": ["a", None], "n": pd.array([1, None]), "odd": [1, "a"]})
+frame["d"] = pd.to_datetime(["2020-03-01", None])
+for data in frame, duckdb.sql("select *, interval 1 day from frame"):
+    rows = Source(data).scan([pl.col("t", "n", "d")]).select("t", "n", pl.col("d").dt.year())
+    assert rows.collect().rows() == [("a", 1, 2020), (None, None, None)]
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
