@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from polars_tice._extras import needs_extra
-from polars_tice._frames import as_lazy
+from polars_tice._frames import Source
 from polars_tice._query import Column, Features, Query, is_labeled
 from polars_tice.options import Forest, Options
 
@@ -56,7 +56,7 @@ def groups(result: pl.DataFrame) -> alt.LayerChart:
     >>> found = tice.estimate_groups(patients, "diagnosed", ["age", "marker"], by="site")
     >>> tice.plot.groups(found).save("sites.html")
     """
-    table = _group_table(as_lazy(result).collect())
+    table = _group_table(Source(result).scan([pl.all()]).collect())
     note = "Dot: estimate. Line: interval. Black tick: labelled share."
     if len(table) > _MOST_DRAWN_GROUPS:
         stride = -(-len(table) // _MOST_DRAWN_GROUPS)
@@ -110,7 +110,8 @@ def ceiling(
     is_forest = isinstance(query.settings.method, Forest)
     ranker = query if is_forest else Query(labeled, query.features, {"seed": query.settings.seed})
     rows = (
-        as_lazy(data)
+        Source(data)
+        .scan(query.columns())
         .select(
             estimate=query.per_group("estimate"),
             labeled=is_labeled(query.roles["label"]),
