@@ -47,13 +47,13 @@ def test_one_flag_gives_only_an_upper_bound():
         smoker=smoker, s=ill & (rng.random(100_000) < 0.5)
     )
     found = by_site(frame, "smoker")
-    assert set(found["status"]) == {"upper_bound"}
+    assert set(found["status"]) == {"no_plateau"}
     assert ((found["lower"] < 0.125) & (found["upper"] > 0.125)).all()
 
 
 def test_overlapping_classes_are_rarely_ok_and_wrong():
     found = by_site(table(200_000, sites=40, gap=0.5))
-    assert (found["status"] == "upper_bound").mean() > 0.9
+    assert (found["status"] == "no_plateau").mean() > 0.9
     assert ((found["lower"] < 0.3) & (found["upper"] > 0.3)).mean() > 0.9
 
 

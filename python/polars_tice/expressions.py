@@ -16,7 +16,7 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
     """Estimate each group's share of positives, with an interval and a status.
 
     The result is a struct of `class_prior`, `lower`, `upper`, `label_frequency`,
-    `unlabeled_prior`, `hidden_positives`, `n_rows`, `n_labeled` and `status`.
+    `unlabeled_prior`, `hidden_positives`, `n_rows`, `n_labeled`, `n_independent` and `status`.
 
     Parameters
     ----------

@@ -4,7 +4,15 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+use crate::error::Result;
+use crate::rank::{Edges, Ranking};
+use crate::sample::weights::Factor;
+use crate::sample::{Observation, Observations};
 use crate::stats::Count;
+use crate::table::Group;
+
+/// Enough observations to measure the spread of the weights.
+const UNRANKED_ROWS: usize = 1 << 14;
 
 /// Sums over some observations. A sample's are scaled up to the group that it stands for.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -15,10 +23,9 @@ pub struct Bin {
     /// Of their squares.
     pub square_mass: Count<f64>,
     /// Of the efforts, which are 1 unless they are given.
-    pub effort: f64,
-    pub square_effort: f64,
+    pub effort: Count<f64>,
     /// Of weight times effort.
-    pub mass_effort: f64,
+    pub mass_effort: Count<f64>,
 }
 
 impl Bin {
@@ -29,16 +36,25 @@ impl Bin {
             count: by_label(1.0),
             mass: by_label(weight),
             square_mass: by_label(weight * weight),
-            effort,
-            square_effort: effort * effort,
-            mass_effort: weight * effort,
+            effort: by_label(effort),
+            mass_effort: by_label(weight * effort),
         }
     }
 
     /// Observations without weights or efforts.
     pub fn plain(count: Count<f64>) -> Self {
-        let rows = count.rows;
-        Self { count, mass: count, square_mass: count, effort: rows, square_effort: rows, mass_effort: rows }
+        Self { count, mass: count, square_mass: count, effort: count, mass_effort: count }
+    }
+
+    /// Each class with `count` times the rows, whose weights are `weight` times as large.
+    fn scaled(self, count: [f64; 2], weight: [f64; 2]) -> Self {
+        Self {
+            count: self.count.times(count),
+            mass: self.mass.times(count).times(weight),
+            square_mass: self.square_mass.times(count).times(weight).times(weight),
+            effort: self.effort.times(count),
+            mass_effort: self.mass_effort.times(count).times(weight),
+        }
     }
 }
 
@@ -49,7 +65,6 @@ impl AddAssign for Bin {
         self.mass += other.mass;
         self.square_mass += other.square_mass;
         self.effort += other.effort;
-        self.square_effort += other.square_effort;
         self.mass_effort += other.mass_effort;
     }
 }
@@ -61,6 +76,51 @@ pub struct Histogram {
 }
 
 impl Histogram {
+    /// The bins of a ranking's sample, scaled to the group's exact totals.
+    pub fn new(group: &Group, observations: &Observations, ranking: &Ranking, edges: &Edges) -> Result<Self> {
+        let sample = &ranking.sample;
+        let bins = sample.scores.iter().map(|&score| edges.bin(score));
+        Self::of_sample(group, observations, sample.observations.iter().zip(bins), edges.n_bins())
+    }
+
+    /// The whole group in one bin.
+    pub fn unranked(group: &Group, observations: &Observations) -> Result<Self> {
+        let all = observations.sample(UNRANKED_ROWS);
+        Self::of_sample(group, observations, all.iter().map(|observation| (observation, 0)), 1)
+    }
+
+    fn of_sample<'a>(
+        group: &Group,
+        observations: &Observations,
+        sample: impl Iterator<Item = (&'a Observation, usize)>,
+        n_bins: usize,
+    ) -> Result<Self> {
+        let (weights, efforts) = (Factor::weights(group)?, Factor::efforts(group)?);
+        let bins = if weights.is_given() || efforts.is_given() || observations.independent != observations.total {
+            let mut bins = vec![Bin::default(); n_bins];
+            for (observation, bin) in sample {
+                // Copies are one observation with the weight of them all.
+                let weight = weights.of(observations, observation) * f64::from(observations.weight(observation).rows);
+                bins[bin] += Bin::of(observation.labeled, weight, efforts.of(observations, observation));
+            }
+            bins
+        } else {
+            let mut counts = vec![Count::default(); n_bins];
+            sample.for_each(|(observation, bin)| counts[bin] += Count::of_row(observation.labeled));
+            counts.into_iter().map(|count: Count| Bin::plain(count.into())).collect()
+        };
+        let mut histogram = Self { bins };
+
+        let (drawn, present) = (histogram.total(), Count::<f64>::from(observations.total));
+        let mean_weight = weights.total(observations, group.labeled).over(present);
+        let count = group.totals.map_or(present, Into::into).over(drawn.count);
+        let weight = drawn.count.times(mean_weight).over(drawn.mass);
+        if [count, weight] != [[1.0; 2]; 2] {
+            histogram.bins.iter_mut().for_each(|bin| *bin = bin.scaled(count, weight));
+        }
+        Ok(histogram)
+    }
+
     pub fn total(&self) -> Bin {
         let mut total = Bin::default();
         self.bins.iter().for_each(|&bin| total += bin);

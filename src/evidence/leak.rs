@@ -1,9 +1,8 @@
 //! Recognises a subset that is all but fully labelled, which no estimate of c should rest on.
 
 use super::FrequencyPosterior;
+use super::curve::{Curve, Segment};
 use crate::options::Design;
-use crate::rank::curve::{Curve, Segment};
-use crate::sample::Sampling;
 use crate::stats::wilson;
 
 const ALL_BUT_FULL: f64 = 0.97;
@@ -11,14 +10,8 @@ const ALL_BUT_FULL: f64 = 0.97;
 const FEWEST_GIVEN_AWAY: f64 = 25.0;
 
 /// `given_away` is the most labelled rows that one threshold on one feature parts from all unlabelled ones.
-pub fn is_leaking(
-    curve: &Curve,
-    sampling: Sampling,
-    posterior: &FrequencyPosterior,
-    given_away: usize,
-    design: Design,
-) -> bool {
-    let labels = f64::from(curve.count.labeled);
+pub fn is_leaking(curve: &Curve, posterior: &FrequencyPosterior, given_away: usize, design: Design) -> bool {
+    let (labels, sampling) = (curve.count.labeled, curve.sampling);
     let given_away = Segment { rows: given_away as f64, labeled: given_away as f64 };
     let is_many = given_away.labeled * sampling.0.min(1.0) >= FEWEST_GIVEN_AWAY;
     let log_odds = match design {
@@ -37,7 +30,7 @@ pub fn is_leaking(
 
 /// The log of how much better a subset's own rate explains it than that of the rows ranked after as many labels.
 fn surprise(curve: &Curve, subset: Segment) -> f64 {
-    let end = (subset.labeled + (subset.labeled / 2.0).max(20.0)).min(f64::from(curve.count.labeled) * 0.9);
+    let end = (subset.labeled + (subset.labeled / 2.0).max(20.0)).min(curve.count.labeled * 0.9);
     let next = curve.labels(subset.labeled, end);
     let usual = wilson(next.rate(), next.rows, 2.0).min(subset.rate());
     let term =

@@ -1,8 +1,8 @@
 //! How well each label frequency explains a ranking.
 
+use super::curve::Segment;
 use super::prior::{BLOCKS, CHAINS, ODDS, STATES, TOP_BLOCKS};
 use crate::kernels::float::{ln_1p, rough_exp};
-use crate::rank::curve::Segment;
 use crate::sample::Sampling;
 
 /// Values of c that are tried at once.

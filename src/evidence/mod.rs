@@ -1,86 +1,103 @@
 //! Stage 3, what the counts along a ranking say about the label frequency c, and how far to trust it.
 
+mod curve;
+mod frequency;
 pub mod histogram;
 mod leak;
 mod likelihood;
-mod posterior;
 mod prior;
+mod profile;
 mod shape;
 
-pub use posterior::FrequencyPosterior;
+use serde::{Deserialize, Serialize};
 
+pub use frequency::FrequencyPosterior;
+pub use profile::{Profile, bias_bound};
+
+use crate::error::Result;
 use crate::options::Design;
-use crate::rank::calibration::Calibration;
-use crate::rank::curve::Curve;
-use crate::rank::{Ranking, Scored};
-use crate::sample::{Observations, Sampling};
+use crate::rank::Ranking;
+use crate::report::Status;
+use crate::sample::Observations;
 use crate::stats::{Count, Totals};
+use crate::table::Group;
+use curve::Curve;
+use histogram::Histogram;
 
 /// All that a report needs of a group. Its size doesn't grow with the rows.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Evidence {
+    pub histogram: Histogram,
     pub totals: Totals,
     /// `totals` less the rows that repeat others.
     pub independent: Totals,
     pub finding: Finding,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Finding {
     /// The counts leave nothing to rank.
     Unranked,
     NoSignal,
     Leak,
-    Ceiling(Box<Ceiling>),
+    Ceiling(Ceiling),
 }
 
 /// The level that the label rate starts from.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Ceiling {
     pub posterior: FrequencyPosterior,
     pub has_plateau: bool,
-    /// How many copies a hidden positive has for each copy of a labelled row, if rows are copied unevenly.
-    pub copies_of_hidden: Option<f64>,
 }
 
 impl Evidence {
-    /// `totals` are the group's true counts, of which `observations` may be a sample.
-    pub fn new(totals: Totals, observations: &Observations, ranking: Option<&Ranking>, design: Design) -> Self {
+    pub fn new(group: &Group, observations: &Observations, ranking: Option<&Ranking>, design: Design) -> Result<Self> {
+        let totals = group.totals.unwrap_or(observations.total.into());
         let independent = totals.scaled(observations.independent, observations.total);
-        let find = |ranking| Finding::new(observations, ranking, independent, design);
-        Self { totals, independent, finding: ranking.map_or(Finding::Unranked, find) }
+        let Some(ranking) = ranking else {
+            let histogram = Histogram::unranked(group, observations)?;
+            return Ok(Self { histogram, totals, independent, finding: Finding::Unranked });
+        };
+        let histogram = Histogram::new(group, observations, ranking, &ranking.edges)?;
+        let observed: Count = ranking.sample.labeled.iter().copied().collect();
+        let curve = curve_of(&histogram, observed.into(), design);
+        let finding = match Finding::new(&curve, observations.is_coarse()) {
+            Finding::Ceiling(ceiling) if leak::is_leaking(&curve, &ceiling.posterior, ranking.given_away(), design) => {
+                Finding::Leak
+            }
+            finding => finding,
+        };
+        Ok(Self { histogram, totals, independent, finding })
+    }
+
+    /// From bins that rest on `independent` observations. Only columns can show a leak, so this finds none.
+    ///
+    /// `is_coarse` says that few rows differ at all.
+    pub fn from_histogram(histogram: Histogram, independent: Totals, is_coarse: bool, design: Design) -> Self {
+        let totals = histogram.total().count.rounded();
+        let finding = match Status::from_counts(totals) {
+            Some(_) => Finding::Unranked,
+            None => Finding::new(&curve_of(&histogram, independent.into(), design), is_coarse),
+        };
+        Self { histogram, totals, independent, finding }
+    }
+
+    pub fn ceiling(&self) -> Option<&Ceiling> {
+        if let Finding::Ceiling(ceiling) = &self.finding { Some(ceiling) } else { None }
     }
 }
 
 impl Finding {
-    fn new(observations: &Observations, ranking: &Ranking, independent: Totals, design: Design) -> Self {
-        let curve = Curve::new(&ranking.sample.scores, &ranking.sample.labeled);
-        if !shape::has_signal(&curve) {
+    fn new(curve: &Curve, is_coarse: bool) -> Self {
+        if !shape::has_signal(curve) {
             return Self::NoSignal;
         }
-        let sampling = Sampling::new(curve.count, independent);
-        let posterior = FrequencyPosterior::new(&curve, sampling, independent.rate());
-        if leak::is_leaking(&curve, sampling, &posterior, ranking.given_away(), design) {
-            return Self::Leak;
-        }
-        let c = posterior.quantile(0.5);
-        Self::Ceiling(Box::new(Ceiling {
-            posterior,
-            has_plateau: shape::levels_off(&curve, sampling, c, observations.is_coarse()),
-            copies_of_hidden: copies_of_hidden(observations, &ranking.sample, sampling.to_sample(c)),
-        }))
+        let posterior = FrequencyPosterior::new(curve);
+        Self::Ceiling(Ceiling { has_plateau: shape::levels_off(curve, posterior.quantile(0.5), is_coarse), posterior })
     }
 }
 
-fn copies_of_hidden(observations: &Observations, sample: &Scored, c: f64) -> Option<f64> {
-    if !observations.are_uneven_copies() {
-        return None;
-    }
-    let count: Count = sample.labeled.iter().copied().collect();
-    let share = f64::from(count.labeled) * ((1.0 - c) / c).max(1e-9) / f64::from(count.unlabeled().max(1));
-    let mut chances = sample.scores.clone();
-    Calibration::new(sample).to_chances(&mut chances, sample, share);
-    let unlabeled = sample.observations.iter().zip(chances).filter(|(observation, _)| !observation.labeled);
-    let (rows, units) = unlabeled.fold((0.0, 0.0), |(rows, units), (observation, chance)| {
-        (rows + chance * observations.rows(observation).len() as f64, units + chance)
-    });
-    (units > 0.0)
-        .then(|| rows / units * f64::from(observations.independent.labeled) / f64::from(observations.total.labeled))
+fn curve_of(histogram: &Histogram, observed: Count<f64>, design: Design) -> Curve {
+    let profile = Profile::new(histogram, design);
+    Curve::new(&profile.trials, observed.over(profile.total.count))
 }

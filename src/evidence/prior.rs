@@ -73,7 +73,7 @@ pub static ODDS: LazyLock<[f32; STATES]> =
     LazyLock::new(|| std::array::from_fn(|state| if state == 0 { 0.0 } else { exp(log_odds(state)) as f32 }));
 
 /// Very many labels make a sharper ranking than the chains expect, and an impure top becomes less likely.
-pub fn impurity_weight(labels: u32) -> f32 {
+pub fn impurity_weight(labels: f64) -> f32 {
     let many = (labels as f32 / 8000.0) * (labels as f32 / 8000.0);
     1.0 - 0.4 * many / (1.0 + many)
 }

@@ -22,6 +22,7 @@ pub fn estimates(found: &[Estimate]) -> PolarsResult<Series> {
         number("hidden_positives", |one| one.hidden_positives),
         count("n_rows", |one| one.totals.rows),
         count("n_labeled", |one| one.totals.labeled),
+        count("n_independent", |one| one.n_independent),
         Series::new("status".into(), found.iter().map(|one| one.status.name()).collect::<Vec<_>>()),
     ])
 }

@@ -1,19 +1,18 @@
 //! Stage 2, from a group's columns to a score for each independent observation: the forest's, the user's, or a blend of both.
 
-pub mod calibration;
-pub mod curve;
+mod blend;
+mod edges;
 pub mod forest;
 
-use crate::kernels::float::ordered;
+pub use blend::Blend;
+pub use edges::Edges;
+
+use crate::error::Result;
 use crate::kernels::parallel;
 use crate::rank::forest::{Examples, Forest};
 use crate::sample::{Observation, Observations};
 use crate::table::Group;
 use crate::table::column::Column;
-use curve::Curve;
-
-/// A given score is worth as much as trees on this many of the group's own rows, until the labels say otherwise.
-const WORTH_OF_A_SCORE: f64 = 3000.0;
 
 /// Observations with their labels and scores.
 pub struct Scored {
@@ -25,14 +24,15 @@ pub struct Scored {
 pub struct Ranking<'a> {
     observations: &'a Observations,
     features: &'a [Column<'a>],
-    forest: Option<Forest>,
+    pub forest: Option<Forest>,
     given: Option<Column<'a>>,
-    blend: Option<Blend>,
+    pub blend: Option<Blend>,
     pub sample: Scored,
+    pub edges: Edges,
 }
 
 impl<'a> Ranking<'a> {
-    pub fn new(group: &'a Group<'a>, observations: &'a Observations, max_rows: usize, seed: u64) -> Self {
+    pub fn new(group: &'a Group<'a>, observations: &'a Observations, max_rows: usize, seed: u64) -> Result<Self> {
         let chosen = observations.sample(max_rows);
         let (examples, labeled) =
             (examples(observations, &chosen), chosen.iter().map(|observation| observation.labeled).collect::<Vec<_>>());
@@ -43,23 +43,38 @@ impl<'a> Ranking<'a> {
             means(observations, &chosen, column.gather(&examples.rows, &mut Vec::new()).iter().map(finite))
         });
         let (blend, scores) = match (own, given) {
-            (Some(own), Some(given)) => Blend::learn([&own, &given], &labeled),
+            (Some(own), Some(given)) => {
+                let blend = Blend::learn([&own, &given], &labeled);
+                let scores = own.iter().zip(given).map(|(&own, given)| blend.of([own, given])).collect();
+                (Some(blend), scores)
+            }
             (own, given) => (None, own.or(given).unwrap_or_else(|| vec![1.0; chosen.len()])),
         };
-        Self {
+        let sample = Scored { observations: chosen, labeled, scores };
+        Ok(Self {
+            edges: Edges::new(&sample),
             observations,
             features: &group.features,
             forest,
             given: group.score,
             blend,
-            sample: Scored { observations: chosen, labeled, scores },
-        }
+            sample,
+        })
     }
 
     /// The most labelled observations that one threshold on one feature parts from all unlabelled ones, if that is known.
     pub fn given_away(&self) -> usize {
         // The forest counts rows, and a few units may have many.
         self.forest.as_ref().filter(|_| !self.observations.are_units()).map_or(0, |forest| forest.given_away)
+    }
+
+    /// A value for every row of the group, from one for each bin.
+    pub fn interpolate(&self, by_bin: &[f64]) -> Vec<f64> {
+        let (mut values, edges) = (self.by_row(), &self.edges);
+        parallel::map(values.len(), values.chunks_mut(1 << 14), |scores| {
+            scores.iter_mut().for_each(|score| *score = edges.interpolate(by_bin, *score));
+        });
+        values
     }
 
     /// The score of every row of the group, sampled or not. The rows of an observation share one.
@@ -122,7 +137,7 @@ pub fn examples(observations: &Observations, chosen: &[Observation]) -> Examples
 }
 
 /// A missing score ranks last. Infinite ones leave room to add up a unit's rows.
-fn finite(score: &f64) -> f64 {
+pub fn finite(score: &f64) -> f64 {
     const LIMIT: f64 = f64::MAX / 1024.0;
     if score.is_nan() { -LIMIT } else { score.clamp(-LIMIT / 2.0, LIMIT) }
 }
@@ -137,39 +152,4 @@ fn means(observations: &Observations, chosen: &[Observation], mut values: impl I
         values.by_ref().take(count).sum::<f64>() / count as f64
     };
     chosen.iter().map(mean).collect()
-}
-
-/// A weighted sum of the ranks under two scores, whose scales may have nothing in common.
-struct Blend {
-    sorted: [Vec<i64>; 2],
-    weights: [f64; 2],
-}
-
-impl Blend {
-    fn learn([own, given]: [&[f64]; 2], labeled: &[bool]) -> (Option<Self>, Vec<f64>) {
-        let lead = Curve::new(own, labeled).signal - Curve::new(given, labeled).signal;
-        let weights = [own.len() as f64 * libm::exp(lead.clamp(-18.0, 18.0) / 2.0), WORTH_OF_A_SCORE];
-        let mut scores = vec![0.0; own.len()];
-        let sorted = [(own, weights[0]), (given, weights[1])].map(|(values, weight)| {
-            let mut order: Vec<(i64, u32)> = values.iter().map(|&value| ordered(value)).zip(0..).collect();
-            order.sort_unstable_by_key(|pair| pair.0);
-            let mut below = 0;
-            for tie in order.chunk_by(|a, b| a.0 == b.0) {
-                tie.iter().for_each(|&(_, row)| scores[row as usize] += weight * (2 * below + tie.len()) as f64);
-                below += tie.len();
-            }
-            order.into_iter().map(|pair| pair.0).collect()
-        });
-        (Some(Self { sorted, weights }), scores)
-    }
-
-    fn of(&self, scores: [f64; 2]) -> f64 {
-        let term = |which: usize| {
-            let (sorted, score) = (&self.sorted[which], ordered(scores[which]));
-            let twice_rank =
-                sorted.partition_point(|&other| other < score) + sorted.partition_point(|&other| other <= score);
-            self.weights[which] * twice_rank as f64
-        };
-        term(0) + term(1)
-    }
 }

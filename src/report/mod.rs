@@ -1,21 +1,20 @@
 //! Stage 4, what is reported for a group, and how each number follows from the label frequency.
 
+mod interval;
+mod posterior;
 mod status;
 
+use serde::{Deserialize, Serialize};
+
+pub use posterior::{Posterior, label_chances, top_chance};
 pub use status::{FEWEST_LABELS, Status};
 
-use crate::evidence::{Evidence, Finding};
+use crate::evidence::histogram::Bin;
+use crate::evidence::{Evidence, Finding, Profile};
 use crate::options::{Design, Options};
 use crate::stats::Totals;
-use crate::stats::wilson;
 
-/// Overlap too slight to see can only make the estimate too high, so the fit's limits are stretched down.
-const REACH_DOWN: f64 = 1.1;
-const REACH_UP: f64 = 0.8;
-/// The standard error that no number of rows removes, as a share of the estimate: the curve's top is extrapolated.
-const MODEL_ERROR: f64 = 0.007;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Estimate {
     pub class_prior: Option<f64>,
     pub lower: Option<f64>,
@@ -24,83 +23,62 @@ pub struct Estimate {
     pub unlabeled_prior: Option<f64>,
     pub hidden_positives: Option<f64>,
     pub totals: Totals,
+    /// The rows less those that repeat others.
+    pub n_independent: u64,
     pub status: Status,
 }
 
 impl Estimate {
     pub fn from_evidence(evidence: &Evidence, options: &Options) -> Self {
-        let Evidence { totals, independent, ref finding } = *evidence;
-        let (status, ceiling) = match finding {
-            Finding::Unranked | Finding::NoSignal => (Status::from_counts(totals).unwrap_or(Status::NoSignal), None),
-            Finding::Leak => (Status::PossibleLeak, None),
-            Finding::Ceiling(ceiling) if ceiling.has_plateau => (Status::Ok, Some(ceiling)),
-            Finding::Ceiling(ceiling) => (Status::UpperBound, Some(ceiling)),
+        let profile = Profile::new(&evidence.histogram, options.design);
+        let total = &profile.total;
+        let status = Status::from_counts(evidence.totals).unwrap_or(match &evidence.finding {
+            _ if total.mass.labeled <= 0.0 => Status::NoLabels,
+            Finding::Unranked | Finding::NoSignal => Status::NoSignal,
+            Finding::Leak => Status::PossibleLeak,
+            Finding::Ceiling(ceiling) if ceiling.has_plateau => Status::Ok,
+            Finding::Ceiling(_) => Status::NoPlateau,
+        });
+        let estimate = match evidence.ceiling().filter(|_| matches!(status, Status::Ok | Status::NoPlateau)) {
+            Some(ceiling) => {
+                let prior = profile.prior(ceiling.posterior.quantile(0.5));
+                let limits = interval::limits(&profile, ceiling, evidence.independent, options);
+                Self::new(total, status, Some(prior), Some(limits), options.design)
+            }
+            None => Self::from_labels(total, evidence.independent, status, options),
         };
-        let c_at = |level: f64| {
-            let ceiling = ceiling?;
-            let c = ceiling.posterior.quantile(level);
-            // The odds against a label are the hidden positives for each label, which copies may change.
-            let among_rows = ceiling.copies_of_hidden.map_or(c, |copies| 1.0 / (1.0 + copies * (1.0 - c) / c));
-            Some(among_rows.max(totals.rate()))
-        };
-        let c_limits = c_at(options.tail()).zip(c_at(1.0 - options.tail())).map(Into::into);
-        Self::new(totals, status, c_at(0.5), options.design).with_limits(c_limits, independent, options)
+        Self { totals: evidence.totals, n_independent: evidence.independent.rows, ..estimate }
     }
 
-    /// The estimate for a label frequency `c`, if there is one, without limits.
-    pub fn new(totals: Totals, status: Status, c: Option<f64>, design: Design) -> Self {
-        let is_single = design == Design::Single;
-        let c = if status == Status::AllLabeled && is_single { Some(1.0) } else { c };
-        let unlabeled = (totals.rows - totals.labeled) as f64;
+    /// No estimate, unless every row is labelled, and the limits that the labels alone set.
+    pub fn from_labels(total: &Bin, independent: Totals, status: Status, options: &Options) -> Self {
+        let limits = [interval::least(total, independent, options), 1.0];
+        Self { n_independent: independent.rows, ..Self::new(total, status, None, Some(limits), options.design) }
+    }
+
+    /// All fields from a prior, which is moved into the range that the labels allow. The limits are widened to hold it.
+    pub fn new(total: &Bin, status: Status, prior: Option<f64>, limits: Option<[f64; 2]>, design: Design) -> Self {
+        let (mass, is_single) = (total.mass, design == Design::Single);
+        let prior = if status == Status::AllLabeled && is_single { Some(1.0) } else { prior };
+        let prior = prior.map(|prior| prior.max(if is_single { mass.rate() } else { 0.0 }).min(1.0));
+        let hidden = prior.map(|prior| {
+            let hidden = if is_single { prior * mass.rows - mass.labeled } else { prior * mass.unlabeled() };
+            hidden.min(mass.unlabeled()).max(0.0)
+        });
+        let totals = total.count.rounded();
         Self {
-            class_prior: c.map(|c| prior(totals, c, design)),
-            lower: None,
-            upper: None,
-            label_frequency: c.filter(|_| is_single),
-            unlabeled_prior: c.filter(|_| unlabeled > 0.0).map(|c| prior(totals, c, Design::CaseControl)),
-            hidden_positives: c.map(|c| prior(totals, c, Design::CaseControl) * unlabeled),
+            class_prior: prior,
+            lower: limits.map(|[lower, _]| lower.min(prior.unwrap_or(1.0)).max(0.0)),
+            upper: limits.map(|[_, upper]| upper.max(prior.unwrap_or(0.0)).min(1.0)),
+            label_frequency: prior.filter(|&prior| is_single && prior > 0.0).map(|prior| mass.rate() / prior),
+            unlabeled_prior: match design {
+                Design::Single => hidden.filter(|_| mass.unlabeled() > 0.0).map(|hidden| hidden / mass.unlabeled()),
+                Design::CaseControl => prior,
+            },
+            hidden_positives: hidden,
             totals,
+            n_independent: totals.rows,
             status,
         }
-    }
-
-    /// Adds the interval. `c_limits` are the fit's, the lower first, and `independent` counts rows less their copies.
-    fn with_limits(self, c_limits: Option<[f64; 2]>, independent: Totals, options: &Options) -> Self {
-        let (z, rows, labeled) = (options.z, independent.rows.max(1) as f64, independent.labeled.max(1) as f64);
-        let least = match options.design {
-            Design::Single => wilson(self.totals.rate(), rows, -z).min(self.totals.rate()),
-            Design::CaseControl => 0.0,
-        };
-        let (Some(value), Some(c_limits)) = (self.class_prior, c_limits) else {
-            return Self { lower: Some(least), upper: Some(1.0), ..self };
-        };
-        // Luck in the number of labels moves c and the labelled share alike, so that part of the fit's spread cancels.
-        let (trials, cancelled) = match options.design {
-            Design::Single => (rows, value * (value - self.totals.rate()) / labeled),
-            Design::CaseControl => {
-                ((rows - labeled).max(1.0), value * (value / labeled + 1.0 / (rows - labeled).max(1.0)))
-            }
-        };
-        let reach = |c: f64, z: f64| {
-            let fit = (prior(self.totals, c, options.design) - value) * if z > 0.0 { REACH_UP } else { REACH_DOWN };
-            let model = z * MODEL_ERROR * value;
-            let sampling = wilson(value, trials, z) - value;
-            ((fit * fit - z * z * cancelled).max(0.0) + sampling * sampling + model * model).sqrt()
-        };
-        // The fit never quite reaches a c of 1, so a hidden row or two may be none.
-        let slack = if options.design == Design::CaseControl { 2.0 / trials } else { 0.0 };
-        let lower = if self.status == Status::Ok { (value - reach(c_limits[1], -z) - slack).max(least) } else { least };
-        Self { lower: Some(lower.min(value)), upper: Some((value + reach(c_limits[0], z)).min(1.0)), ..self }
-    }
-}
-
-/// The share of positives among all rows or, for case-control data, among the unlabelled ones.
-fn prior(totals: Totals, c: f64, design: Design) -> f64 {
-    let share = totals.rate();
-    let overall = if c > share { share / c.min(1.0) } else { 1.0 };
-    match design {
-        Design::Single => overall,
-        Design::CaseControl if share < 1.0 => (overall - share) / (1.0 - share),
-        Design::CaseControl => 0.0,
     }
 }

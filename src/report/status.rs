@@ -1,10 +1,12 @@
 //! How far an estimate can be trusted, in a word.
 
+use serde::{Deserialize, Serialize};
+
 use crate::stats::Totals;
 
 pub const FEWEST_LABELS: u64 = 5;
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Status {
     NoLabels,
     AllLabeled,

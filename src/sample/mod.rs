@@ -4,6 +4,7 @@ mod copies;
 pub mod order;
 mod rates;
 pub mod thinning;
+pub mod weights;
 
 use crate::error::{Error, Result};
 use crate::kernels::random::{fraction, mix};

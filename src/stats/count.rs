@@ -1,5 +1,6 @@
 //! How many rows a set has, and how many of them are labelled.
 
+use std::iter::Sum;
 use std::ops::{Add, AddAssign, Sub};
 
 use serde::{Deserialize, Serialize};
@@ -70,7 +71,49 @@ impl Totals {
 /// Expected counts, as where a stretch of a ranking ends inside a tie.
 impl Count<f64> {
     pub fn rate(self) -> f64 {
-        (self.labeled / self.rows).min(1.0)
+        if self.rows > 0.0 { (self.labeled / self.rows).min(1.0) } else { 0.0 }
+    }
+
+    pub fn from_classes([unlabeled, labeled]: [f64; 2]) -> Self {
+        Self { rows: unlabeled + labeled, labeled }
+    }
+
+    /// The unlabelled and the labelled part.
+    pub fn classes(self) -> [f64; 2] {
+        [self.unlabeled(), self.labeled]
+    }
+
+    /// Each class times a factor of its own.
+    pub fn times(self, [unlabeled, labeled]: [f64; 2]) -> Self {
+        Self::from_classes([self.unlabeled() * unlabeled, self.labeled * labeled])
+    }
+
+    /// Each class over the same class of `other`, or 1 where that is empty.
+    pub fn over(self, other: Self) -> [f64; 2] {
+        let (own, other) = (self.classes(), other.classes());
+        [0, 1].map(|class| if other[class] > 0.0 { own[class] / other[class] } else { 1.0 })
+    }
+
+    pub fn rounded(self) -> Totals {
+        Totals { rows: self.rows.round() as u64, labeled: self.labeled.round() as u64 }
+    }
+}
+
+impl From<Count> for Count<f64> {
+    fn from(count: Count) -> Self {
+        Totals::from(count).into()
+    }
+}
+
+impl From<Totals> for Count<f64> {
+    fn from(count: Totals) -> Self {
+        Self { rows: count.rows as f64, labeled: count.labeled as f64 }
+    }
+}
+
+impl<T: Default + Add<Output = T>> Sum for Count<T> {
+    fn sum<I: Iterator<Item = Self>>(counts: I) -> Self {
+        counts.fold(Self::default(), Add::add)
     }
 }
 
@@ -82,6 +125,6 @@ impl From<Count> for Totals {
 
 impl FromIterator<bool> for Count {
     fn from_iter<I: IntoIterator<Item = bool>>(labels: I) -> Self {
-        labels.into_iter().map(Self::of_row).fold(Self::default(), Add::add)
+        labels.into_iter().map(Self::of_row).sum()
     }
 }

@@ -1,9 +1,13 @@
 //! General statistics, which know nothing of rankings or tables.
 
 mod count;
+pub mod isotonic;
 pub mod normal;
+pub mod ranks;
+mod sum;
 
 pub use count::{Count, Totals};
+pub use sum::ExactSum;
 
 /// The limit of Wilson's interval that lies `z` standard errors from `share`.
 pub fn wilson(share: f64, trials: f64, z: f64) -> f64 {

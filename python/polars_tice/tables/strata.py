@@ -42,7 +42,8 @@ def add_strata(layout: Layout, strata: pl.DataFrame) -> pl.DataFrame:
         "floor": total(prior, is_ok) + total(lower, ~is_ok),
         "down": margin(prior - lower, is_ok),
         "up": margin(upper - prior, has_estimate),
-        "overlaps": (pl.col("status") == "upper_bound").any(),
+        "overlaps": pl.col("status").is_in(["upper_bound", "no_plateau"]).any(),
+        "n_independent": pl.col("n_independent").sum(),
     }
     # Sums of floats must run in one order.
     ordered = strata.sort(layout.keys).lazy()
@@ -64,7 +65,7 @@ def _fields(layout: Layout, is_single: bool) -> list[pl.Expr]:
         .when(unknown >= NEGLIGIBLE * size)
         .then(pl.lit("incomplete_strata"))
         .when("overlaps")
-        .then(pl.lit("upper_bound"))
+        .then(pl.lit("upper_bound" if isinstance(layout.settings.method, Paper) else "no_plateau"))
         .otherwise(pl.lit("ok"))
     )
     has_estimate = (unknown < NEGLIGIBLE * size) & ((labels >= FEWEST_LABELS) | (labels == rows))
@@ -88,5 +89,6 @@ def _fields(layout: Layout, is_single: bool) -> list[pl.Expr]:
         hidden.alias("hidden_positives"),
         rows,
         labels,
+        pl.col("n_independent"),
         status.alias("status"),
     ]

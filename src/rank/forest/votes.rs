@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::tree::VOTE_UNIT;
-use crate::rank::curve::Curve;
+use crate::stats::ranks::Ranked;
 
 /// The two kinds of vote are compared on this many rows.
 const TRIAL_ROWS: usize = 4096;
@@ -42,7 +42,7 @@ impl Stacking {
             let values: Vec<f64> = votes[..n_rows].iter().map(|&vote| vote.into()).collect();
             let mean = values.iter().sum::<f64>() / n_rows as f64;
             let scatter: f64 = values.iter().map(|value| (value - mean) * (value - mean)).sum();
-            (Curve::new(&values, &labeled[..n_rows]).signal, mean, scatter)
+            (Ranked::new(&values, &labeled[..n_rows]).auc_z(), mean, scatter)
         });
         let trust = 1.0 / (1.0 + libm::exp(3.0 * (trees.0 - linear.0)));
         let per_tree_vote = 1.0 / (f64::from(VOTE_UNIT) * n_rounds as f64);

@@ -1,9 +1,11 @@
 //! The posterior of the label frequency c, summed over every curve that falls from it.
 
+use serde::{Deserialize, Serialize};
+
+use super::curve::{Curve, Segment};
 use super::likelihood::{Blocks, CELLS, likelihoods};
 use super::prior::{BLOCK_ENDS, impurity_weight};
 use crate::kernels::simd::vectorized;
-use crate::rank::curve::{Curve, Segment};
 use crate::sample::Sampling;
 use crate::stats::wilson;
 
@@ -14,15 +16,18 @@ const PRIOR_POWER: f64 = -0.75;
 /// How closely a state can be asked to match a block's fall from the top rate.
 const STATE_SLACK: f64 = 0.2;
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct FrequencyPosterior {
-    edges: [f64; CELLS + 1],
+    edges: Vec<f64>,
     /// The chance that c is below each edge.
-    cumulative: [f64; CELLS + 1],
+    cumulative: Vec<f64>,
 }
 
 impl FrequencyPosterior {
-    /// `least` is the labelled share, which c can't be below.
-    pub fn new(curve: &Curve, sampling: Sampling, least: f64) -> Self {
+    pub fn new(curve: &Curve) -> Self {
+        let sampling = curve.sampling;
+        // c can't be below the labelled share.
+        let least = sampling.to_population(curve.count.rate());
         let top = curve.shares(0.0, 0.5);
         let blocks = std::array::from_fn(|block| {
             discounted(curve.shares(BLOCK_ENDS[block], BLOCK_ENDS[block + 1]), top, sampling)
@@ -56,6 +61,17 @@ impl FrequencyPosterior {
         self.edges[cell] + within.clamp(0.0, 1.0) * (self.edges[cell + 1] - self.edges[cell])
     }
 
+    /// The limits of each cell of the grid, and the chance that c is in it.
+    pub fn cells(&self) -> impl Iterator<Item = ([f64; 2], f64)> {
+        let cells = self.edges.windows(2).zip(self.cumulative.windows(2));
+        cells.map(|(edges, below)| ([edges[0], edges[1]], below[1] - below[0]))
+    }
+
+    /// Whether a posterior from a file is safe to use.
+    pub fn is_valid(&self) -> bool {
+        [&self.edges, &self.cumulative].iter().all(|values| values.len() == CELLS + 1)
+    }
+
     fn on_grid(blocks: &Blocks, low: f64, high: f64) -> Self {
         // Cells widen toward high c, where the posterior has its long tail.
         let span = libm::log(high / low);
@@ -69,7 +85,7 @@ impl FrequencyPosterior {
             let prior = (edges[cell + 1] - edges[cell]).max(1e-18) * libm::pow(centres[cell], PRIOR_POWER);
             cumulative[cell + 1] = cumulative[cell] + prior * likelihoods[cell];
         }
-        Self { edges, cumulative: cumulative.map(|below| below / cumulative[CELLS]) }
+        Self { edges: edges.to_vec(), cumulative: cumulative.map(|below| below / cumulative[CELLS]).to_vec() }
     }
 }
 

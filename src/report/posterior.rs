@@ -1,0 +1,78 @@
+//! Each bin's chances: of a label, and of being positive without one.
+
+use serde::{Deserialize, Serialize};
+
+use crate::evidence::histogram::{Bin, Histogram};
+use crate::evidence::{Ceiling, Profile};
+use crate::options::Design;
+
+/// Bins in one step of the isotonic fit are set this far apart, so that sorting by a chance keeps the ranking.
+const TILT: f64 = 1e-3;
+/// How pure the top of a ranking is taken to be if the label rate doesn't level off.
+const PURITY_WITHOUT_PLATEAU: f64 = 0.75;
+/// The top's odds are at least this many times the mean's, however doubtful it is.
+const LEAST_LIFT: f64 = 1.5;
+
+/// Each bin's chance of a label at even effort. They fall strictly, and lie between 0 and 1.
+pub fn label_chances(histogram: &Histogram, design: Design) -> Vec<f64> {
+    let mut chances = Profile::new(histogram, design).rates();
+    let mut above = 1.0;
+    for chance in &mut chances {
+        above = chance.min(above * (1.0 - TILT));
+        *chance = above;
+    }
+    chances
+}
+
+/// The most that an unlabelled row's chance of being positive can be trusted to be.
+pub fn top_chance(ceiling: &Ceiling) -> f64 {
+    if ceiling.has_plateau { 1.0 } else { PURITY_WITHOUT_PLATEAU }
+}
+
+/// For each bin, the chance that an unlabelled row is positive. `Edges::interpolate` gives a row's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Posterior {
+    pub chances: Vec<f64>,
+}
+
+impl Posterior {
+    /// Chances in proportion to the odds of a label until they near `top`, whose weighted sum is `hidden`.
+    pub fn new(histogram: &Histogram, hidden: f64, top: f64, design: Design) -> Self {
+        let masses = || histogram.bins.iter().map(|bin| bin.mass.unlabeled());
+        let unlabeled = masses().sum::<f64>().max(f64::MIN_POSITIVE);
+        let mean = (hidden / unlabeled).clamp(0.0, 1.0);
+        let top = top.max(LEAST_LIFT * mean / (LEAST_LIFT * mean + 1.0 - mean));
+        let odds: Vec<f64> = label_chances(histogram, design).iter().map(|rate| rate / (1.0 - rate)).collect();
+        // The sum is concave in the scale, so Newton's method rises to the root without passing it.
+        let mut scale = 0.0;
+        for _ in 0..60 {
+            let (mut sum, mut slope) = (0.0, f64::MIN_POSITIVE);
+            for (odds, mass) in odds.iter().zip(masses()) {
+                let (damping, share) = (damping(scale * odds), top * mass / unlabeled);
+                sum += share * scale * odds * damping;
+                slope += share * odds * (damping * damping) * (damping * damping) * damping;
+            }
+            if mean - sum <= 1e-12 * mean {
+                break;
+            }
+            scale = (scale + (mean - sum) / slope).min(1e30);
+        }
+        Self { chances: odds.iter().map(|odds| (top * scale * odds * damping(scale * odds)).min(top)).collect() }
+    }
+
+    /// For each bin, the expected share of negatives among the unlabelled rows in it and above.
+    pub fn q_values(&self, histogram: &Histogram) -> Vec<f64> {
+        let (mut rows, mut negatives) = (0.0, 0.0);
+        let q_value = |(bin, chance): (&Bin, &f64)| {
+            rows += bin.count.unlabeled();
+            negatives += bin.count.unlabeled() * (1.0 - chance);
+            if rows > 0.0 { negatives / rows } else { 1.0 - chance }
+        };
+        histogram.bins.iter().zip(&self.chances).map(q_value).collect()
+    }
+}
+
+/// `x` times this is close to `x` while it is small, and then levels off at 1.
+fn damping(x: f64) -> f64 {
+    1.0 / (1.0 + (x * x) * (x * x)).sqrt().sqrt()
+}

@@ -1,0 +1,46 @@
+//! Isotonic regression of a rate.
+
+use super::Count;
+
+/// The falling rates nearest to those of `counts`, by pooling adjacent violators. A count that is not `enough` joins the next.
+pub fn falling_rates(counts: impl Iterator<Item = Count<f64>>, enough: impl Fn(Count<f64>) -> bool) -> Vec<f64> {
+    let mut pools: Vec<(Count<f64>, usize)> = Vec::with_capacity(counts.size_hint().0);
+    let (mut counts, mut pool, mut end) = (counts.peekable(), Count::default(), 0);
+    while let Some(count) = counts.next() {
+        (pool, end) = (pool + count, end + 1);
+        if counts.peek().is_none() || (pool.rows > 0.0 && enough(pool)) {
+            while let Some(last) = pools.pop_if(|(last, _)| last.labeled * pool.rows <= pool.labeled * last.rows) {
+                pool += last.0;
+            }
+            pools.push((std::mem::take(&mut pool), end));
+        }
+    }
+    let mut rates = Vec::with_capacity(end);
+    pools.into_iter().for_each(|(pool, end)| rates.resize(end, pool.rate()));
+    rates
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::random::Random;
+
+    #[test]
+    fn agrees_with_the_min_max_formula() {
+        let mut random = Random::new(0);
+        let draw = |_| Count { rows: 10.0 + random.below(20) as f64, labeled: random.below(10) as f64 };
+        let counts: Vec<Count<f64>> = (0..30).map(draw).collect();
+        let mean = |from: usize, to: usize| counts[from..=to].iter().copied().sum::<Count<f64>>().rate();
+        for (index, rate) in falling_rates(counts.iter().copied(), |_| true).into_iter().enumerate() {
+            let highest = |from| (index..counts.len()).map(|to| mean(from, to)).fold(0.0, f64::max);
+            assert!((rate - (0..=index).map(highest).fold(1.0, f64::min)).abs() < 1e-12);
+        }
+    }
+
+    #[test]
+    fn empty_counts_take_a_neighbours_rate() {
+        let counts = [(0.0, 0.0), (4.0, 2.0), (0.0, 0.0), (4.0, 1.0), (0.0, 0.0)];
+        let rates = falling_rates(counts.into_iter().map(|(rows, labeled)| Count { rows, labeled }), |_| true);
+        assert_eq!(rates, [0.5, 0.5, 0.25, 0.25, 0.25]);
+    }
+}
