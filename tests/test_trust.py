@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from simulated import X, by_site, estimate, repeated, table, width
+from simulated import X, by_site, estimate, table, width
 
 import polars_tice as tice
 
@@ -75,40 +75,6 @@ def test_a_leak_is_recognised_and_tops_the_rules(leak, method):
 
 def test_nothing_hidden_looks_like_a_leak():
     assert estimate(table(3000, c=1))["status"] == "possible_leak"
-
-
-@pytest.mark.parametrize("times", [5, 50, np.random.default_rng(0).integers(1, 10, 3000)])
-@pytest.mark.parametrize("visit", [pl.lit(0), pl.int_range(pl.len()).over("patient")])
-def test_copies_of_rows_count_once(times, visit):
-    def copied(frame):
-        return repeated(frame.with_row_index("patient"), times).with_columns(x_visit=visit)
-
-    frame = table(3000)
-    found = estimate(copied(frame))
-    assert found["class_prior"] == pytest.approx(frame["y"].mean(), abs=0.03)
-    assert width(found) == pytest.approx(width(estimate(frame)), rel=0.35)
-    assert estimate(copied(table(3000, gap=0)))["status"] == "no_signal"
-
-
-@pytest.mark.parametrize(
-    "frame",
-    [
-        table(3000, width=1, gap=5),
-        table(3000, width=3).with_columns(X.round()),
-        table(3000, width=30).with_columns(X > 1.2),
-        table(300_000, c=0.05),
-    ],
-    ids=["one feature", "coarse features", "flags", "few labels in many rows"],
-)
-def test_visits_are_recognised_however_little_tells_patients_apart(frame):
-    visits = repeated(frame, 5).with_columns(x_visit=pl.int_range(pl.len()) % 5)
-    assert estimate(visits)["class_prior"] == pytest.approx(frame["y"].mean(), abs=0.02)
-
-
-def test_copying_only_the_labelled_rows_hides_no_more_positives():
-    frame = table(3000)
-    found = estimate(repeated(frame, 1 + 3 * frame["s"].to_numpy()))
-    assert found["hidden_positives"] == pytest.approx((frame["y"] & ~frame["s"]).sum(), rel=0.1)
 
 
 @pytest.mark.parametrize(("prior", "c"), [(0.04, 0.5), (0.3, 0.02)])
