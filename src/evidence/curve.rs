@@ -46,14 +46,20 @@ impl Curve {
         self.labels(from * self.count.labeled, to * self.count.labeled)
     }
 
+    /// The segment from row number `from` to row number `to`, or to the end.
+    pub fn rows(&self, from: f64, to: f64) -> Segment {
+        let (mut above, mut segment) = (0.0, Segment::default());
+        for bin in self.bins.iter().filter(|bin| bin.rows > 0.0) {
+            let shared = to.min(above + bin.rows) - from.max(above);
+            segment += bin.times([shared.max(0.0) / bin.rows; 2]);
+            above += bin.rows;
+        }
+        segment
+    }
+
     /// The last `rows` rows.
     pub fn bottom(&self, rows: f64) -> Segment {
-        let (mut left, mut labeled) = (rows, 0.0);
-        for bin in self.bins.iter().rev().filter(|bin| bin.rows > 0.0) {
-            labeled += bin.labeled * (left / bin.rows).clamp(0.0, 1.0);
-            left -= bin.rows;
-        }
-        Segment { rows, labeled }
+        self.rows(self.count.rows - rows, f64::INFINITY)
     }
 }
 

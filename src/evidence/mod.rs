@@ -62,9 +62,7 @@ impl Evidence {
         let observed: Count = ranking.sample.labeled.iter().copied().collect();
         let curve = curve_of(&histogram, observed.into(), design);
         let finding = match Finding::new(&curve, observations.is_coarse()) {
-            Finding::Ceiling(ceiling) if leak::is_leaking(&curve, &ceiling.posterior, ranking.given_away(), design) => {
-                Finding::Leak
-            }
+            Finding::Ceiling(_) if leak::is_leaking(group, observations, ranking, &curve, design) => Finding::Leak,
             finding => finding,
         };
         Ok(Self { histogram, totals, independent, finding })
@@ -93,7 +91,7 @@ impl Finding {
             return Self::NoSignal;
         }
         let posterior = FrequencyPosterior::new(curve);
-        Self::Ceiling(Ceiling { has_plateau: shape::levels_off(curve, posterior.quantile(0.5), is_coarse), posterior })
+        Self::Ceiling(Ceiling { has_plateau: shape::levels_off(curve, &posterior, is_coarse), posterior })
     }
 }
 

@@ -1,20 +1,21 @@
 //! What label-rate curves look like before the data is seen.
 //!
-//! Down a ranking, the odds that a row is negative only grow. A curve is a chain up a ladder of such odds, with one step
-//! for each block of labels. The numbers were chosen on the data that `docs/benchmarks.md` lists.
+//! The label rate is c / (1 + g), where g, the odds that a row is negative, only grows down a ranking. g is the latent state
+//! of a Markov chain with one step for each block of labels. The numbers were chosen on the data in `docs/benchmarks.md`.
 
 use std::sync::LazyLock;
 
 use libm::{exp, log};
 
-/// The shares of all labels at which blocks end. The last labels lie among the negatives and say nothing of the top.
+/// The shares of all labels at which blocks end: fine at the top, where c is read, and at the foot, where a cliff shows.
 pub const BLOCK_ENDS: [f64; BLOCKS + 1] =
-    [0.0, 0.004, 0.015, 0.05, 0.12, 0.22, 0.35, 0.5, 0.63, 0.74, 0.83, 0.9, 0.95, 0.98];
-pub const BLOCKS: usize = 13;
-pub const TOP_BLOCKS: usize = 4;
+    [0.0, 0.004, 0.015, 0.05, 0.12, 0.22, 0.35, 0.5, 0.63, 0.74, 0.83, 0.9, 0.95, 0.98, 1.0];
+pub const BLOCKS: usize = 14;
+/// The first state is pure. The others' odds are evenly spaced in their logarithm, over this range.
 pub const STATES: usize = 24;
-const LOWEST_ODDS: f64 = 0.004;
-const HIGHEST_ODDS: f64 = 40.0;
+const ODDS_RANGE: [f64; 2] = [0.004, 40.0];
+/// An impure chain starts on the odds g with a chance in proportion to g^-this × e^-g.
+const START_POWER: f64 = 0.8;
 
 /// A number that changes by a constant factor from the first label to the last.
 #[derive(Clone, Copy)]
@@ -32,7 +33,7 @@ impl Trend {
 /// One kind of curve.
 struct Kind {
     weight: f64,
-    /// The chance that the top of the ranking is pure. Otherwise low odds are likelier than high ones.
+    /// The chance that the top of the ranking is pure.
     pure: f64,
     /// The mean step in the log odds, for each unit of the logit of the share of labels.
     drift: Trend,
@@ -42,24 +43,24 @@ struct Kind {
     leaps: Trend,
 }
 
-const KINDS: [Kind; 2] = [
-    // Classes that shade into each other: the rate slides all the way.
-    Kind {
-        weight: 0.6,
-        pure: 0.4,
-        drift: Trend { first: 0.3, last: 5.0 },
-        feedback: -0.15,
-        leaps: Trend { first: 0.04, last: 0.08 },
-    },
-    // Classes that lie apart: the rate stays level and then falls off a cliff.
-    Kind {
-        weight: 0.4,
-        pure: 0.96,
-        drift: Trend { first: 0.055, last: 5.5 },
-        feedback: 0.2,
-        leaps: Trend { first: 0.07, last: 27.0 },
-    },
-];
+/// Classes that shade into each other: the rate slides all the way.
+const SLIDE: Kind = Kind {
+    weight: 0.6,
+    pure: 0.05,
+    drift: Trend { first: 0.3, last: 5.0 },
+    feedback: -0.15,
+    leaps: Trend { first: 0.04, last: 0.08 },
+};
+/// Classes that lie apart: the rate stays level and then falls off a cliff.
+const CLIFF: Kind = Kind {
+    weight: 0.4,
+    pure: 0.96,
+    drift: Trend { first: 0.055, last: 5.5 },
+    feedback: 0.2,
+    leaps: Trend { first: 0.07, last: 27.0 },
+};
+/// The weight of a third kind, which is pure down to the last label. Without it, few labels always suggest a slope.
+pub const SHEER: f32 = 0.35;
 
 pub struct Chain {
     pub start: [f32; STATES],
@@ -67,19 +68,37 @@ pub struct Chain {
     pub steps: Vec<[[f32; STATES]; STATES]>,
 }
 
-pub static CHAINS: LazyLock<[Chain; 2]> = LazyLock::new(|| KINDS.map(|kind| kind.chain()));
-/// The odds of a negative on each state. The first is pure.
+pub static CHAINS: LazyLock<[Chain; 2]> = LazyLock::new(|| [SLIDE, CLIFF].map(|kind| kind.chain()));
+/// The odds of a negative on each state.
 pub static ODDS: LazyLock<[f32; STATES]> =
     LazyLock::new(|| std::array::from_fn(|state| if state == 0 { 0.0 } else { exp(log_odds(state)) as f32 }));
 
-/// Very many labels make a sharper ranking than the chains expect, and an impure top becomes less likely.
+/// The prior density of c, up to a factor: between uniform in c and uniform in its logarithm.
+pub fn density(c: f64) -> f64 {
+    const POWER: f64 = -0.6;
+    libm::pow(c, POWER)
+}
+
+/// How far the rows after the last label bear out a cliff. As positives, they would have had `missing` labels.
+pub fn cliff_weight(missing: f64) -> f64 {
+    /// The weight is a half at about this many, and never quite 0, since one false label can lie anywhere.
+    const HALF: f64 = 19.0;
+    const STRAY: f64 = 0.5;
+    (missing + STRAY) / (missing + HALF)
+}
+
+/// The blocks that `impurity_weight` applies to.
+pub const TOP_BLOCKS: usize = 4;
+
+/// Very many labels make a sharper ranking than the chains expect, so each impure top block loses up to `LOSS` of its chance.
 pub fn impurity_weight(labels: f64) -> f32 {
-    let many = (labels as f32 / 8000.0) * (labels as f32 / 8000.0);
-    1.0 - 0.4 * many / (1.0 + many)
+    const MANY_LABELS: f64 = 8000.0;
+    const LOSS: f64 = 0.4;
+    (1.0 - LOSS * labels * labels / (labels * labels + MANY_LABELS * MANY_LABELS)) as f32
 }
 
 fn log_odds(state: usize) -> f64 {
-    log(LOWEST_ODDS) + log(HIGHEST_ODDS / LOWEST_ODDS) * state as f64 / (STATES - 1) as f64
+    log(ODDS_RANGE[0]) + log(ODDS_RANGE[1] / ODDS_RANGE[0]) * state as f64 / (STATES - 1) as f64
 }
 
 /// Chances in proportion to `weight`, for the states from `lowest` up.
@@ -90,7 +109,7 @@ fn chances(lowest: usize, weight: impl Fn(usize) -> f64) -> [f64; STATES] {
 
 impl Kind {
     fn chain(&self) -> Chain {
-        let mut start = chances(1, |state| exp(-0.8 * log_odds(state) - exp(log_odds(state))))
+        let mut start = chances(1, |state| exp(-START_POWER * log_odds(state) - exp(log_odds(state))))
             .map(|chance| chance * (1.0 - self.pure));
         start[0] = self.pure;
         let middle = |block: usize| (BLOCK_ENDS[block] + BLOCK_ENDS[block + 1]) / 2.0;

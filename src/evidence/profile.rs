@@ -103,14 +103,31 @@ impl<'a> Profile<'a> {
     ///
     /// A bin with the label rate r then has a share of positives of up to min(1, max_bias r / c), and not r / c.
     pub fn highest_prior(&self, rates: &[f64], c: f64, max_bias: f64) -> f64 {
-        let more = |(bin, &rate): (&Bin, &f64)| {
+        let more = |(share, purity): (f64, f64)| share * ((max_bias * purity).min(1.0) - purity.min(1.0));
+        (self.prior(c) + self.purities(rates, c).map(more).sum::<f64>()).min(1.0)
+    }
+
+    /// The share of the prior's positives that lie where `max_bias` can't make a bin pure, and so multiplies them in full.
+    pub fn share_on_slope(&self, rates: &[f64], c: f64, max_bias: f64) -> f64 {
+        let on_slope = self.purities(rates, c).filter(|(_, purity)| max_bias * purity < 1.0);
+        on_slope.map(|(share, purity)| share * purity).sum::<f64>() / self.prior(c).max(f64::MIN_POSITIVE)
+    }
+
+    /// Each bin's share of the rows that the prior describes, and of positives among them under random labelling.
+    fn purities(&self, rates: &[f64], c: f64) -> impl Iterator<Item = (f64, f64)> {
+        self.bins.iter().zip(rates).map(move |(bin, &rate)| {
             let purity = match self.design {
                 Design::Single => rate / c,
                 Design::CaseControl => (rate * (1.0 - c)).max(f64::MIN_POSITIVE) / (c * (1.0 - rate)),
             };
-            self.described(bin.mass) * ((max_bias * purity).min(1.0) - purity.min(1.0))
-        };
-        (self.prior(c) + self.share(self.bins.iter().zip(rates).map(more).sum())).min(1.0)
+            (self.share(self.described(bin.mass)), purity)
+        })
+    }
+
+    /// The label frequency at which the unlabelled positives weigh `hidden`.
+    pub fn frequency(&self, hidden: f64) -> f64 {
+        let labeled = if self.design == Design::Single { self.total.mass.labeled } else { self.even_labels };
+        (self.even_labels / (labeled + hidden / self.hidden_weight)).min(1.0)
     }
 }
 

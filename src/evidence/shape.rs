@@ -1,24 +1,82 @@
 //! Tests of the shape of the label rate along a ranking.
 
-use super::curve::Curve;
+use super::FrequencyPosterior;
+use super::curve::{Curve, Segment};
 use crate::stats::ranks::auc_z;
 
-/// Whether labelled rows rank above the rest by more than they do in 98 of 100 groups of pure noise.
+/// The limit for the mean of the two tests of signal is this, plus `PER_LOG_LABEL` for each unit of ln(labels) up to
+/// `ENOUGH_LABELS`: more labels let trees learn more noise. Pure noise passed in about 0.6% of simulated groups.
+const SIGNAL: f64 = 3.1;
+const PER_LOG_LABEL: f64 = 0.1;
+const ENOUGH_LABELS: f64 = 100.0;
+/// A cut this sharp is signal alone. A small pure region hardly moves the AUC.
+const SHARP_CUT: f64 = 5.0;
+
+/// The lowest-ranked of the negatives, as a share of them, whose label rate must be under c / `CLEAN`.
+const BOTTOM: f64 = 0.4;
+const CLEAN: f64 = 12.0;
+/// Coarse features always make a plateau, so they must do better.
+const CLEAN_IF_COARSE: f64 = 50.0;
+/// The most that c may be, as a multiple of the rate down to half and to three quarters of the labels: a base, plus a slope
+/// times c, up to a limit. Overlap also makes c come out low, so a low c is allowed less.
+const CLIMBS: [(f64, [f64; 3]); 2] = [(0.5, [1.1, 0.35, 1.25]), (0.75, [1.25, 1.0, f64::INFINITY])];
+/// With many labels a gentler slope can be told from a plateau, and the fit is then this sure of a slide.
+const SURELY_A_SLIDE: f64 = 0.99;
+
+/// Whether labelled rows rank above the rest, overall or at some cut, by more than they do in pure noise.
 pub fn has_signal(curve: &Curve) -> bool {
-    // Held-out scores vary more by chance than independent ones: with very few labels, and with enough to learn noise.
-    let labels = curve.count.labeled;
-    auc_z(curve.bins.iter().copied()) >= 2.45 + 2.6 / labels + 0.7 * labels * labels / (labels * labels + 140.0 * 140.0)
+    let (auc, cut) = (auc_z(curve.bins.iter().copied()), best_cut_z(curve));
+    (auc + cut) / 2.0 > SIGNAL + PER_LOG_LABEL * libm::log(curve.count.labeled.min(ENOUGH_LABELS)) || cut > SHARP_CUT
+}
+
+/// The root of the likelihood-ratio statistic for a higher rate above a cut than below it, at the best cut.
+fn best_cut_z(curve: &Curve) -> f64 {
+    let (all, rate) = (curve.count, curve.count.rate());
+    let (mut top, mut best) = (Segment::default(), 0f64);
+    for &bin in &curve.bins {
+        top += bin;
+        let rest = Segment { rows: all.rows - top.rows, labeled: all.labeled - top.labeled };
+        // A cut after a bin without labels is worse than the cut before it.
+        if bin.labeled > 0.0 && top.rate() > rate {
+            best = best.max(top.surprise(rate) + rest.surprise(rate));
+        }
+    }
+    (2.0 * best).sqrt()
 }
 
 /// Whether the ranking looks as if its top were purely positive. `is_coarse` says that few rows differ at all.
-pub fn levels_off(curve: &Curve, c: f64, is_coarse: bool) -> bool {
-    let sampling = curve.sampling;
-    // Features that find no clean negatives have hardly found clean positives, and coarse ones always make a plateau.
+pub fn levels_off(curve: &Curve, posterior: &FrequencyPosterior, is_coarse: bool) -> bool {
+    let (sampling, c) = (curve.sampling, posterior.quantile(0.5));
+    // Features that find no clean negatives have hardly found clean positives.
     let negatives = curve.count.rows - curve.count.labeled / sampling.to_sample(c);
-    let bottom = curve.bottom((negatives * 0.4).max(1.0));
+    let bottom = curve.bottom((negatives * BOTTOM).max(1.0));
+    // Half a standard error is forgiven.
     let likely_rate = ((bottom.labeled - bottom.labeled.sqrt() / 2.0) / bottom.rows).clamp(0.0, 1.0);
-    let has_clean_negatives = sampling.to_population(likely_rate) <= c / if is_coarse { 50.0 } else { 12.0 };
-    let climb = |share: f64| c / sampling.to_population(curve.shares(0.0, share).rate());
-    // Overlap also makes c come out low, so a low c is allowed less of a climb.
-    has_clean_negatives && climb(0.5) <= (1.1 + 0.35 * c).min(1.25) && climb(0.75) <= 1.25 + c
+    let is_clean = sampling.to_population(likely_rate) <= c / if is_coarse { CLEAN_IF_COARSE } else { CLEAN };
+    let is_level = |&(share, [base, slope, limit]): &(f64, [f64; 3])| {
+        c / sampling.to_population(curve.shares(0.0, share).rate()) <= (base + slope * c).min(limit)
+    };
+    is_clean && CLIMBS.iter().all(is_level) && posterior.slide < SURELY_A_SLIDE
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn curve(bins: &[(f64, f64)]) -> Curve {
+        Curve::new(&bins.iter().map(|&(rows, labeled)| Segment { rows, labeled }).collect::<Vec<_>>(), [1.0; 2])
+    }
+
+    #[test]
+    fn the_best_cut_is_a_g_test() {
+        // G is 2 × (30 ln(30 / 20) + 70 ln(70 / 80) + 10 ln(10 / 20) + 90 ln(90 / 80)).
+        assert!((best_cut_z(&curve(&[(100.0, 30.0), (100.0, 10.0)])).powi(2) - 12.9715).abs() < 1e-3);
+        assert_eq!(best_cut_z(&curve(&[(100.0, 10.0), (100.0, 30.0)])), 0.0);
+    }
+
+    #[test]
+    fn a_small_pure_region_is_signal() {
+        assert!(has_signal(&curve(&[(100.0, 50.0), (4900.0, 700.0), (5000.0, 780.0)])));
+        assert!(!has_signal(&curve(&[(100.0, 20.0), (4900.0, 750.0), (5000.0, 730.0)])));
+    }
 }

@@ -2,14 +2,16 @@
 
 mod blend;
 mod edges;
+mod effort;
 pub mod forest;
+mod rows;
 
 pub use blend::Blend;
 pub use edges::Edges;
 
 use crate::error::Result;
-use crate::kernels::parallel;
 use crate::rank::forest::{Examples, Forest};
+use crate::sample::weights::Factor;
 use crate::sample::{Observation, Observations};
 use crate::table::Group;
 use crate::table::column::Column;
@@ -28,6 +30,8 @@ pub struct Ranking<'a> {
     given: Option<Column<'a>>,
     pub blend: Option<Blend>,
     pub sample: Scored,
+    /// The rows by which the sample was judged: one for each observation, or several for a unit.
+    pub rows: Vec<u32>,
     pub edges: Edges,
 }
 
@@ -36,8 +40,12 @@ impl<'a> Ranking<'a> {
         let chosen = observations.sample(max_rows);
         let (examples, labeled) =
             (examples(observations, &chosen), chosen.iter().map(|observation| observation.labeled).collect::<Vec<_>>());
-        let (forest, lifts) =
-            (!group.features.is_empty()).then(|| Forest::grow(&group.features, &examples, seed)).unzip();
+        let efforts = Factor::efforts(group)?;
+        let grow = || match efforts.varies() {
+            true => effort::grow(group, observations, &chosen, &efforts, seed),
+            false => Forest::grow(&group.features, &examples, seed),
+        };
+        let (forest, lifts) = (!group.features.is_empty()).then(grow).unzip();
         let own = lifts.map(|lifts| means(observations, &chosen, lifts.into_iter()));
         let given = group.score.map(|column| {
             means(observations, &chosen, column.gather(&examples.rows, &mut Vec::new()).iter().map(finite))
@@ -59,69 +67,17 @@ impl<'a> Ranking<'a> {
             given: group.score,
             blend,
             sample,
+            rows: examples.rows,
         })
     }
 
-    /// The most labelled observations that one threshold on one feature parts from all unlabelled ones, if that is known.
-    pub fn given_away(&self) -> usize {
-        // The forest counts rows, and a few units may have many.
-        self.forest.as_ref().filter(|_| !self.observations.are_units()).map_or(0, |forest| forest.given_away)
+    /// The `most` features that the forest leans on most, with their shares of its splits' gain.
+    pub fn leading_features(&self, most: usize) -> Vec<(usize, f64)> {
+        let mut shares: Vec<(usize, f64)> = self.forest.iter().flat_map(Forest::importances).enumerate().collect();
+        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
+        shares.truncate(most);
+        shares
     }
-
-    /// A value for every row of the group, from one for each bin.
-    pub fn interpolate(&self, by_bin: &[f64]) -> Vec<f64> {
-        let (mut values, edges) = (self.by_row(), &self.edges);
-        parallel::map(values.len(), values.chunks_mut(1 << 14), |scores| {
-            scores.iter_mut().for_each(|score| *score = edges.interpolate(by_bin, *score));
-        });
-        values
-    }
-
-    /// The score of every row of the group, sampled or not. The rows of an observation share one.
-    pub fn by_row(&self) -> Vec<f64> {
-        let observations = self.observations;
-        if self.sample.observations.len() == observations.independent.rows as usize {
-            let mut scores = vec![0.0; observations.n_rows()];
-            for (observation, &score) in self.sample.observations.iter().zip(&self.sample.scores) {
-                observations.rows(observation).iter().for_each(|entry| scores[entry.row as usize] = score);
-            }
-            return scores;
-        }
-        let own = self.forest.as_ref().map(|forest| {
-            let mut halves = vec![None; observations.n_rows()];
-            observations.for_each(|observation| {
-                observations
-                    .examples(&observation)
-                    .iter()
-                    .for_each(|entry| halves[entry.row as usize] = Some(observation.halves))
-            });
-            shared_by_draws(observations, forest.lifts(self.features, &halves))
-        });
-        let given = self
-            .given
-            .map(|column| shared_by_draws(observations, column.read(&mut Vec::new()).iter().map(finite).collect()));
-        match (own, given, &self.blend) {
-            (Some(mut own), Some(given), Some(blend)) => {
-                parallel::map(given.len(), own.chunks_mut(1 << 14).zip(given.chunks(1 << 14)), |(own, given)| {
-                    own.iter_mut().zip(given).for_each(|(own, &given)| *own = blend.of([*own, given]));
-                });
-                own
-            }
-            (own, given, _) => own.or(given).unwrap_or_else(|| vec![1.0; observations.n_rows()]),
-        }
-    }
-}
-
-/// Gives all rows of each observation the mean value of its examples.
-fn shared_by_draws(observations: &Observations, mut values: Vec<f64>) -> Vec<f64> {
-    if (observations.independent.rows as usize) < values.len() {
-        observations.for_each(|observation| {
-            let examples = observations.examples(&observation);
-            let mean = examples.iter().map(|entry| values[entry.row as usize]).sum::<f64>() / examples.len() as f64;
-            observations.rows(&observation).iter().for_each(|entry| values[entry.row as usize] = mean);
-        });
-    }
-    values
 }
 
 pub fn examples(observations: &Observations, chosen: &[Observation]) -> Examples {

@@ -10,6 +10,8 @@ use crate::options::Design;
 const TILT: f64 = 1e-3;
 /// How pure the top of a ranking is taken to be if the label rate doesn't level off.
 const PURITY_WITHOUT_PLATEAU: f64 = 0.75;
+/// Otherwise it loses this multiple of the impurity that the doubt about c implies, since slight overlap can't be seen.
+const IMPURITY: f64 = 2.3;
 /// The top's odds are at least this many times the mean's, however doubtful it is.
 const LEAST_LIFT: f64 = 1.5;
 
@@ -26,7 +28,11 @@ pub fn label_chances(histogram: &Histogram, design: Design) -> Vec<f64> {
 
 /// The most that an unlabelled row's chance of being positive can be trusted to be.
 pub fn top_chance(ceiling: &Ceiling) -> f64 {
-    if ceiling.has_plateau { 1.0 } else { PURITY_WITHOUT_PLATEAU }
+    // A top whose rate is the median of c has a share of negatives of 1 - median / c, if c is higher.
+    let median = ceiling.posterior.quantile(0.5);
+    let negatives = |([low, high], chance): ([f64; 2], f64)| chance * (1.0 - 2.0 * median / (low + high)).max(0.0);
+    let impurity = IMPURITY * ceiling.posterior.cells().map(negatives).sum::<f64>();
+    if ceiling.has_plateau { (1.0 - impurity).max(PURITY_WITHOUT_PLATEAU) } else { PURITY_WITHOUT_PLATEAU }
 }
 
 /// For each bin, the chance that an unlabelled row is positive. `Edges::interpolate` gives a row's.

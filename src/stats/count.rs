@@ -74,6 +74,14 @@ impl Count<f64> {
         if self.rows > 0.0 { (self.labeled / self.rows).min(1.0) } else { 0.0 }
     }
 
+    /// The log of the binomial likelihood ratio of the count's own rate to `rate`.
+    pub fn surprise(self, rate: f64) -> f64 {
+        let term = |count: f64, share: f64| {
+            if count > 1e-9 && self.rows > 0.0 { count * libm::log(count / (self.rows * share)) } else { 0.0 }
+        };
+        term(self.labeled, rate) + term(self.unlabeled(), 1.0 - rate)
+    }
+
     pub fn from_classes([unlabeled, labeled]: [f64; 2]) -> Self {
         Self { rows: unlabeled + labeled, labeled }
     }

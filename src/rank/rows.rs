@@ -1,0 +1,64 @@
+//! From a ranking of the sample to a score for every row.
+
+use super::{Ranking, finite};
+use crate::kernels::parallel;
+use crate::sample::Observations;
+
+const PIECE: usize = 1 << 14;
+
+impl Ranking<'_> {
+    /// A value for every row of the group, from one for each bin.
+    pub fn interpolate(&self, by_bin: &[f64]) -> Vec<f64> {
+        let (mut values, edges) = (self.by_row(), &self.edges);
+        parallel::map(values.len(), values.chunks_mut(PIECE), |scores| {
+            scores.iter_mut().for_each(|score| *score = edges.interpolate(by_bin, *score));
+        });
+        values
+    }
+
+    /// The score of every row of the group, sampled or not. The rows of an observation share one.
+    pub fn by_row(&self) -> Vec<f64> {
+        let observations = self.observations;
+        if self.sample.observations.len() == observations.independent.rows as usize {
+            let mut scores = vec![0.0; observations.n_rows()];
+            for (observation, &score) in self.sample.observations.iter().zip(&self.sample.scores) {
+                observations.rows(observation).iter().for_each(|entry| scores[entry.row as usize] = score);
+            }
+            return scores;
+        }
+        let own = self.forest.as_ref().map(|forest| {
+            let mut halves = vec![None; observations.n_rows()];
+            observations.for_each(|observation| {
+                observations
+                    .examples(&observation)
+                    .iter()
+                    .for_each(|entry| halves[entry.row as usize] = Some(observation.halves))
+            });
+            shared_by_observation(observations, forest.lifts(self.features, &halves))
+        });
+        let given = self.given.map(|column| {
+            shared_by_observation(observations, column.read(&mut Vec::new()).iter().map(finite).collect())
+        });
+        match (own, given, &self.blend) {
+            (Some(mut own), Some(given), Some(blend)) => {
+                parallel::map(given.len(), own.chunks_mut(PIECE).zip(given.chunks(PIECE)), |(own, given)| {
+                    own.iter_mut().zip(given).for_each(|(own, &given)| *own = blend.of([*own, given]));
+                });
+                own
+            }
+            (own, given, _) => own.or(given).unwrap_or_else(|| vec![1.0; observations.n_rows()]),
+        }
+    }
+}
+
+/// Gives all rows of each observation the mean value of its examples.
+fn shared_by_observation(observations: &Observations, mut values: Vec<f64>) -> Vec<f64> {
+    if (observations.independent.rows as usize) < values.len() {
+        observations.for_each(|observation| {
+            let examples = observations.examples(&observation);
+            let mean = examples.iter().map(|entry| values[entry.row as usize]).sum::<f64>() / examples.len() as f64;
+            observations.rows(&observation).iter().for_each(|entry| values[entry.row as usize] = mean);
+        });
+    }
+    values
+}
