@@ -1,43 +1,78 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import sparse
-from simulated import X, estimate, table
+from simulated import X, estimate, repeated, table
+from sklearn import config_context
 from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.compose import make_column_transformer
+from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_selection import SelectFromModel, SelectKBest
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import f1_score
-from sklearn.model_selection import GridSearchCV
+from sklearn.metrics import accuracy_score, f1_score
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_validate
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import polars_tice as tice
-from polars_tice.sklearn import NoEstimateError, PriorEstimator, PUClassifier, _inputs, pu_scorer
+from polars_tice.sklearn import NoEstimateError, PriorEstimator, PUClassifier, _rows, pu_scorer
 
 TRAIN, TEST = table(4000, c=0.3, gap=2), table(4000, gap=2, seed=1)
 FEATURES = TRAIN.select(X)
+
+# scikit-learn 1.8 began to read the penalty from `l1_ratio`.
+LASSO = {"penalty": "l1"} if LogisticRegression().l1_ratio is None else {"l1_ratio": 1}
 
 OTHER_CODES = "its classes are 1 and 2 or text, and which means 'known positive' is never guessed"
 
 
 def inapplicable(estimator):
     checks = ["check_estimators_dtypes", "check_fit2d_1feature"]
+    weights = ("pandas_series", "not_an_array", "shape", "not_overwritten")
+    checks += [f"check_sample_weights_{name}" for name in weights]
+    reasons = {}
     if isinstance(estimator, PUClassifier):
         checks += ["check_classifier_data_not_an_array", "check_classifiers_classes"]
-    return dict.fromkeys(checks, OTHER_CODES)
+        repeats = [
+            f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")
+        ]
+        reasons = dict.fromkeys(repeats, "survey weights have no scale, and are not repeats")
+    return reasons | dict.fromkeys(checks, OTHER_CODES)
 
 
-# The checks' few random rows hold no signal, so the prior is given or left to Paper.
 @parametrize_with_checks(
-    [PUClassifier(LogisticRegression(), class_prior=0.5), PriorEstimator(method=tice.Paper())],
-    expected_failed_checks=inapplicable,
-    xfail_strict=True,
+    [PUClassifier(LogisticRegression(), class_prior=0.5)], expected_failed_checks=inapplicable
 )
-def test_scikit_learns_own_checks(estimator, check):
+def test_scikit_learns_own_checks_with_a_given_prior(estimator, check):
+    check(estimator)
+
+
+@parametrize_with_checks(
+    [PUClassifier(LogisticRegression()), PriorEstimator()], expected_failed_checks=inapplicable
+)
+def test_scikit_learns_own_checks_on_the_defaults(estimator, check, monkeypatch):
+    """Many checks fit a few random rows, which get no estimate. A prior then stands in for it."""
+    estimate, posterior = _rows.Rows.estimate, _rows.Rows.posterior
+
+    def lenient_estimate(rows):
+        try:
+            return estimate(rows)
+        except NoEstimateError:
+            rows.prior = 0.5
+            return {"class_prior": rows.prior}
+
+    monkeypatch.setattr(_rows.Rows, "estimate", lenient_estimate)
+    monkeypatch.setattr(
+        _rows.Rows, "posterior", lambda rows, prior: posterior(rows, getattr(rows, "prior", prior))
+    )
     check(estimator)
 
 
@@ -100,7 +135,7 @@ def test_text_dates_and_nulls_work_with_a_numbers_only_learner(convert):
 
 
 def test_a_large_sparse_matrix_is_not_made_dense(monkeypatch):
-    monkeypatch.setattr(_inputs, "MOST_DENSE_VALUES", 40_000)
+    monkeypatch.setattr(_rows, "MOST_DENSE_VALUES", 40_000)
     rng = np.random.default_rng(0)
     chance = np.where(TRAIN["y"].to_numpy()[:, None] & (np.arange(600) < 60), 0.15, 0.005)
     words = sparse.csr_matrix(
@@ -118,7 +153,7 @@ def test_predictions_are_coded_as_the_labels_were(codes):
 @pytest.mark.parametrize("metric", ["f1", "accuracy", "roc_auc"])
 def test_pipelines_and_grid_search(metric):
     inner = PUClassifier(
-        make_pipeline(StandardScaler(), LogisticRegression(solver="saga", l1_ratio=1))
+        make_pipeline(StandardScaler(), LogisticRegression(solver="saga", **LASSO))
     )
     name = "puclassifier__estimator__logisticregression__C"
     search = GridSearchCV(
@@ -142,3 +177,172 @@ def test_bad_arguments_are_named():
         PriorEstimator().fit(FEATURES, TRAIN["s"].cast(int) + 1)
     with pytest.raises(TypeError, match="give pu_scorer class_prior="):
         pu_scorer()(LogisticRegression().fit(FEATURES, TRAIN["s"]), FEATURES, TRAIN["s"])
+
+
+def as_objects(frame):
+    return frame.with_columns(pl.format("level {}", pl.col("x0").round())).to_numpy()
+
+
+def with_bins(frame):
+    edges = [-np.inf, 0, 1, 2, np.inf]
+    days = (frame["x2"].to_numpy() * 100).astype(int).astype("M8[D]")
+    return frame.to_pandas().assign(x0=lambda rows: pd.cut(rows["x0"], edges), x2=days)
+
+
+def with_codes(frame):
+    """The codes' order says nothing."""
+    codes = (frame["x0"].to_numpy() * 2).round().astype(int) * 7 % 23
+    return frame.to_pandas().assign(x0=pd.Categorical(codes))
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        as_objects,
+        lambda frame: np.char.add("a", frame.to_numpy().round().astype(int).astype(str)),
+        with_bins,
+        with_codes,
+        pl.DataFrame.to_arrow,
+        lambda frame: frame.select(v=pl.concat_arr("x0", "x1"), w=pl.struct("x2", "x3")),
+        lambda frame: pd.DataFrame({"embedding": list(frame.to_numpy())}),
+    ],
+)
+def test_ordinary_columns_work_in_both_classes(convert):
+    train, test = table(4000), table(4000, seed=1)
+    prior = PriorEstimator().fit(convert(train.select(X)), train["s"]).class_prior_
+    assert prior == pytest.approx(0.3, abs=0.04)
+    model = PUClassifier(LogisticRegression()).fit(convert(train.select(X)), train["s"])
+    assert f1_score(test["y"], model.predict(convert(test.select(X)))) > 0.93
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "convert",
+    [pl.DataFrame.clone, pl.DataFrame.to_pandas, np.asarray, sparse.csr_matrix, as_objects],
+)
+def test_nulls_first_seen_at_prediction(convert):
+    model = PUClassifier(LogisticRegression()).fit(convert(FEATURES), TRAIN["s"])
+    rows = pl.DataFrame({"x0": [np.nan] * 2, "x1": [5.0, -2], "x2": [5.0, -2], "x3": [np.nan] * 2})
+    assert model.predict(convert(rows)).tolist() == [True, False]
+
+
+def test_a_pipeline_decides_what_the_ranking_reads():
+    rng = np.random.default_rng(0)
+    topics = rng.integers(0, 10, (4000, 4)) + 10 * TRAIN["y"].to_numpy()[:, None]
+    words = np.c_[topics, rng.integers(20, 200, (4000, 8))]
+    notes = [" ".join(f"w{word}" for word in row) for row in words]
+    frame = pd.DataFrame({"note": notes, "odd": [1, "a"] * 2000, "leak": TRAIN["s"].to_numpy()})
+    by_name = make_column_transformer((TfidfVectorizer(), "note"))
+    for first, rows in [(by_name, frame), (TfidfVectorizer(), notes)]:
+        learner = make_pipeline(first, SelectKBest(k=30), LogisticRegression(C=10))
+        assert (
+            f1_score(TRAIN["y"], PUClassifier(learner).fit(rows, TRAIN["s"]).predict(rows)) > 0.95
+        )
+
+
+@pytest.mark.filterwarnings("ignore:.*probability:FutureWarning")
+@pytest.mark.parametrize("routing", [False, True])
+@pytest.mark.parametrize(
+    "learner",
+    [
+        SVC(probability=True, random_state=0),
+        make_pipeline(StandardScaler(), SVC(probability=True, random_state=0)),
+        VotingClassifier([("one", LogisticRegression())], voting="soft"),
+        make_pipeline(StandardScaler(), LogisticRegression()),
+    ],
+)
+def test_chances_are_calibrated_however_weights_are_taken(learner, routing):
+    with config_context(enable_metadata_routing=routing):
+        model = PUClassifier(learner, class_prior=0.3).fit(FEATURES[:2000], TRAIN["s"][:2000])
+    chances, is_positive = model.predict_proba(TEST.select(X))[:, 1], TEST["y"].to_numpy()
+    assert chances[~is_positive].mean() < 0.1
+    assert chances[is_positive].mean() > 0.8
+
+
+@pytest.mark.parametrize(
+    "learner",
+    [
+        LogisticRegression(),
+        DecisionTreeClassifier(max_depth=5, random_state=0),
+        make_pipeline(StandardScaler(), LogisticRegression()),
+    ],
+)
+def test_features_are_selected_by_the_learners_weights(learner):
+    inputs = [FEATURES] if hasattr(learner, "steps") else [FEATURES, with_bins(FEATURES)]
+    for rows in inputs:
+        selector = SelectFromModel(PUClassifier(learner), threshold=0, max_features=3)
+        assert selector.fit(rows, TRAIN["s"]).get_support().tolist() == [True] * 3 + [False]
+
+
+@pytest.mark.parametrize("routing", [False, True])
+def test_the_scorer_tunes_a_threshold_and_then_scores_it(routing):
+    scorer = pu_scorer("f1", class_prior=0.3)
+    model = TunedThresholdClassifierCV(
+        PUClassifier(LogisticRegression(), 0.3), scoring=scorer, cv=2
+    )
+    with config_context(enable_metadata_routing=routing):
+        model.fit(FEATURES, TRAIN["s"].to_numpy())
+    truth = f1_score(TEST["y"], model.predict(TEST.select(X)))
+    assert truth > 0.9
+    assert pu_scorer("f1")(model, TEST.select(X), TEST["s"]) == pytest.approx(truth, abs=0.04)
+
+
+@pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])
+def test_whole_weights_score_as_repeated_rows(metric):
+    model = LogisticRegression().fit(FEATURES[:, :1], TRAIN["y"])
+    weights = np.where(TEST["x0"] > 1, 3, 1)
+    rows, scorer = repeated(TEST, weights), pu_scorer(metric, class_prior=0.5)
+    weighted = scorer(model, TEST.select("x0"), TEST["s"], sample_weight=weights)
+    assert weighted == pytest.approx(scorer(model, rows.select("x0"), rows["s"]), abs=1e-3)
+
+
+def test_options_give_the_expressions_result():
+    rng = np.random.default_rng(0)
+    frame = TRAIN.with_columns(
+        weight=rng.uniform(1, 3, 4000),
+        effort=rng.uniform(1, 2, 4000),
+        verified=pl.when(pl.col("x3") > 1.5).then("y"),
+    )
+    for option in ("weight", "effort"):
+        expected = estimate(frame, max_bias=2, **{option: option})
+        assert expected != estimate(frame, max_bias=2)
+        for values in (frame[option], frame[option].to_pandas(), frame[option].to_list()):
+            argument = {"sample_weight" if option == "weight" else option: values}
+            fitted = PriorEstimator(max_bias=2).fit(FEATURES, frame["s"], **argument)
+            assert {field: getattr(fitted, f"{field}_") for field in expected} == expected
+        model = PUClassifier(LogisticRegression()).fit(FEATURES, frame["s"], **argument)
+        assert model.class_prior_ == expected["class_prior"]
+
+
+def test_routed_weights_describe_the_weighted_population():
+    weights = np.where(TRAIN["y"], 1.0, 4.0)
+    with config_context(enable_metadata_routing=True):
+        last = PUClassifier(LogisticRegression()).set_fit_request(sample_weight=True)
+        scaler = StandardScaler().set_fit_request(sample_weight=False)
+        model = make_pipeline(scaler, last.set_score_request(sample_weight=True))
+        found = cross_validate(
+            model,
+            FEATURES,
+            TRAIN["s"],
+            params={"sample_weight": weights},
+            cv=2,
+            return_estimator=True,
+        )
+    truth = np.average(TRAIN["y"], weights=weights)
+    for model, score in zip(found["estimator"], found["test_score"], strict=True):
+        assert model[-1].class_prior_ == pytest.approx(truth, abs=0.03)
+        chances = model.predict_proba(FEATURES)[:, 1]
+        assert np.average(chances, weights=weights) == pytest.approx(truth, abs=0.03)
+        accuracy = accuracy_score(TRAIN["y"], chances > 0.5, sample_weight=weights)
+        assert score == pytest.approx(accuracy, abs=0.04)
+
+
+@pytest.mark.parametrize("model", [PriorEstimator(), PUClassifier(LogisticRegression(), 0.3)])
+def test_bad_metadata_is_a_value_error(model):
+    for name in ("sample_weight", "effort"):
+        with pytest.raises(ValueError, match=name):
+            model.fit(FEATURES, TRAIN["s"], **{name: np.r_[-1, np.ones(3999)]})
+    with pytest.raises(ValueError, match="inconsistent numbers"):
+        model.fit(FEATURES, TRAIN["s"], verified=[True])
+    with pytest.raises(ValueError, match="does not support weight="):
+        PriorEstimator(method=tice.Paper()).fit(FEATURES, TRAIN["s"], np.ones(4000))

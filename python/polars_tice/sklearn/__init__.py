@@ -4,7 +4,8 @@ from polars_tice._extras import needs_extra
 
 with needs_extra("sklearn"):
     from polars_tice.sklearn._classifier import PUClassifier
-    from polars_tice.sklearn._prior import NoEstimateError, PriorEstimator
+    from polars_tice.sklearn._prior import PriorEstimator
+    from polars_tice.sklearn._rows import NoEstimateError
     from polars_tice.sklearn._scorer import pu_scorer
 
 __all__ = ["NoEstimateError", "PUClassifier", "PriorEstimator", "pu_scorer"]

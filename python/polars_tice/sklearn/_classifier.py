@@ -6,22 +6,18 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from sklearn import get_config
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.pipeline import Pipeline
-from sklearn.utils import Tags, _safe_indexing, get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted
 
-from polars_tice.expressions import posterior
 from polars_tice.options import Design, Options, Settings, share
-from polars_tice.sklearn._encoding import encoder_for
-from polars_tice.sklearn._inputs import Inputs, checked, inputs, labels
-from polars_tice.sklearn._prior import NoEstimateError, required_estimate
+from polars_tice.sklearn._encoding import Encoder
+from polars_tice.sklearn._inputs import checked, labels
+from polars_tice.sklearn._learner import fitted, keeps_columns, prepared, weight_argument
+from polars_tice.sklearn._rows import NoEstimateError, Rows
 from polars_tice.sklearn._scorer import pu_scorer
-
-# A copy of a row that weighs less than this changes the fit too little to be worth its time.
-LEAST_WEIGHT = 1e-3
 
 
 def _wrapped_has(method: str) -> Any:
@@ -37,12 +33,13 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     Parameters
     ----------
     estimator
-        The classifier, or a pipeline that ends in one. Unless it is a pipeline, text is one-hot
-        encoded for it, and nulls are imputed if it can't take them.
+        The classifier, or a pipeline that ends in one. For a classifier, text is one-hot encoded,
+        and nulls are imputed if it can't take them. A pipeline does its own encoding, and the
+        chances come from what its first steps make of `X`.
     class_prior
         The true share of positives. By default it is estimated, and `fit` raises
         `NoEstimateError` if the data can't tell it.
-    design, seed
+    design, seed, max_bias
         As in `tice.estimate`.
 
     Examples
@@ -63,36 +60,45 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         *,
         design: Design = Settings.design,
         seed: int = Settings.seed,
+        max_bias: float = Settings.max_bias,
     ) -> None:
         self.estimator = estimator
         self.class_prior = class_prior
         self.design = design
         self.seed = seed
+        self.max_bias = max_bias
 
-    def fit(self, X: Any, y: Any) -> PUClassifier:
-        """Fit on features `X` and labels `y`, where True or 1 is a known positive."""
-        Settings(design=self.design, seed=self.seed)
-        weight_argument = _weight_argument(self.estimator)
-        X, labeled = checked(self, X, reset=True), labels(y)
-        if labeled.all() or not labeled.any():
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        effort: Any = None,
+        verified: Any = None,
+        review: Any = None,
+    ) -> PUClassifier:
+        """Fit on features `X` and labels `y`, where True or 1 is a known positive.
+
+        The other arguments are those of `PriorEstimator.fit`.
+        """
+        options = Options(design=self.design, seed=self.seed, max_bias=self.max_bias)
+        Settings(**options)
+        prior = None if self.class_prior is None else share("class_prior", self.class_prior)
+        weight_argument(self.estimator)
+        X, labeled = self._checked(X, reset=True), labels(y)
+        if verified is None and (labeled.all() or not labeled.any()):
             raise NoEstimateError("all_labeled" if labeled.any() else "no_labels")
-        positive = self._chances(inputs(X, labeled, self.seed))
-        negative = 1 - positive
-        if self.design == "case_control":
-            # The labelled rows show what positives look like, but not how many there are.
-            positive *= max(self.class_prior_ * (~labeled).to_numpy().sum(), 1) / positive.sum()
-
-        weights = np.concatenate([negative, positive])
-        copies = np.flatnonzero(
-            weights >= LEAST_WEIGHT * np.repeat([negative.max(), positive.max()], len(labeled))
-        )
-        is_positive, rows = np.divmod(copies, len(labeled))
-        self.encoder_ = encoder_for(self.estimator, X)
-        encoded = X if self.encoder_ is None else self.encoder_.fit_transform(X)
-        self.estimator_ = clone(self.estimator)
-        self.estimator_.fit(
-            _safe_indexing(encoded, rows), is_positive, **{weight_argument: weights[copies]}
-        )
+        is_pipeline = isinstance(self.estimator, Pipeline)
+        features = prepared(self.estimator, X) if is_pipeline else X
+        metadata = {"effort": effort, "verified": verified, "review": review}
+        rows = Rows(features, labeled, options, sample_weight=sample_weight, **metadata)
+        self.class_prior_: float = rows.estimate()["class_prior"] if prior is None else prior
+        weights = self._weights(rows, rows.posterior(prior))
+        allow_nan = get_tags(self.estimator).input_tags.allow_nan
+        self.encoder_ = None if is_pipeline else Encoder(X, allow_nan)
+        encoded = X if self.encoder_ is None else self.encoder_.transform(X)
+        self.estimator_ = fitted(self.estimator, encoded, weights)
         self.classes_ = _classes(y, labeled)
         return self
 
@@ -113,22 +119,58 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         encoded = self._encoded(X)
         return self.estimator_.decision_function(encoded)
 
-    def score(self, X: Any, y: Any) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy against the true classes, estimated from the labels `y`."""
-        return pu_scorer("accuracy")(self, X, y)
+        return pu_scorer("accuracy")(self, X, y, sample_weight=sample_weight)
 
-    def _chances(self, data: Inputs) -> Any:
-        options = Options(score=data.score, design=self.design, seed=self.seed)
-        if self.class_prior is None:
-            self.class_prior_: float = required_estimate(data, options)["class_prior"]
-        else:
-            self.class_prior_ = share("class_prior", self.class_prior)
-        chances = posterior("labeled", "X", class_prior=self.class_prior_, **options)
-        return data.table.select(chances).to_series().to_numpy(writable=True)
+    @property
+    def coef_(self) -> Any:
+        """The wrapped classifier's coefficients. A column that became several gets their norm."""
+        values, origins = self._learned("coef_")
+        if len(origins) == self.n_features_in_:
+            return values
+        return np.sqrt(np.bincount(origins, np.ravel(values) ** 2))[None]
+
+    @property
+    def feature_importances_(self) -> Any:
+        """The wrapped classifier's importances, added up for each column of `X`."""
+        values, origins = self._learned("feature_importances_")
+        return np.bincount(origins, values)
+
+    def _learned(self, attribute: str) -> tuple[Any, Any]:
+        """An attribute with a value for each encoded column, and where those came from."""
+        check_is_fitted(self, "estimator_")
+        if self.encoder_ is not None:
+            return getattr(self.estimator_, attribute), self.encoder_.origins
+        if not keeps_columns(self.estimator_):
+            raise AttributeError(
+                f"the pipeline changes the columns. See estimator_[-1].{attribute}"
+            )
+        return getattr(self.estimator_[-1], attribute), np.arange(self.n_features_in_)
+
+    def _weights(self, rows: Rows, chances: Any) -> Any:
+        """Each row's weight as a negative, and as a positive."""
+        given = np.ones(len(chances))
+        if "sample_weight" in rows.table.columns:
+            given = rows.table["sample_weight"].cast(pl.Float64).to_numpy()
+        given = given / given.mean()
+        negative, positive = given * (1 - chances), given * chances
+        if self.design == "case_control":
+            # The labelled rows show what positives look like, but not how many there are.
+            unlabeled = given[~rows.table["labeled"].to_numpy()].sum()
+            positive *= max(self.class_prior_ * unlabeled, 1) / positive.sum()
+        return np.stack([negative, positive])
+
+    def _checked(self, X: Any, *, reset: bool) -> Any:
+        """A pipeline may take a list of documents, which has no columns to check."""
+        is_text = isinstance(next(iter(X), None), str) if _is_flat(X) else False
+        if is_text and isinstance(self.estimator, Pipeline):
+            return np.asarray(X, dtype=object)
+        return checked(self, X, reset=reset)
 
     def _encoded(self, X: Any) -> Any:
         check_is_fitted(self, "estimator_")
-        X = checked(self, X, reset=False)
+        X = self._checked(X, reset=False)
         return X if self.encoder_ is None else self.encoder_.transform(X)
 
     def __sklearn_tags__(self) -> Tags:
@@ -139,21 +181,13 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return tags
 
 
-def _weight_argument(estimator: BaseEstimator) -> str:
-    if isinstance(estimator, Pipeline):
-        name, last = estimator.steps[-1]
-        prefix = "" if get_config()["enable_metadata_routing"] else f"{name}__"
-        return prefix + _weight_argument(last)
-    if not has_fit_parameter(estimator, "sample_weight"):
-        raise TypeError(
-            f"{type(estimator).__name__} takes no sample_weight, which PUClassifier needs"
-        )
-    return "sample_weight"
+def _is_flat(X: Any) -> bool:
+    return isinstance(X, (list, tuple, pl.Series)) or getattr(X, "ndim", None) == 1
 
 
 def _classes(y: Any, labeled: pl.Series) -> Any:
     """The codes of a negative and a positive, as in `y` unless it has nulls."""
     codes = np.asarray(y).ravel()
-    if codes.dtype.kind not in "biuf" or np.isnan(codes).any():
+    if codes.dtype.kind not in "biuf" or np.isnan(codes).any() or labeled.n_unique() < 2:
         return np.array([0, 1])
     return codes[np.unique(labeled.to_numpy(), return_index=True)[1]]

@@ -1,102 +1,97 @@
-"""scikit-learn's `X` and `y` as Polars columns."""
+"""scikit-learn's `X`, `y` and metadata as Polars columns."""
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager, suppress
+from datetime import date, timedelta
+from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import GroupKFold, cross_val_predict
-from sklearn.preprocessing import maxabs_scale
-from sklearn.utils.validation import check_consistent_length, column_or_1d, validate_data
+from sklearn.utils.validation import column_or_1d, validate_data
 
+from polars_tice._frames import Source
+from polars_tice._frames.pandas import as_series, is_pandas
 from polars_tice._query import is_labeled
-
-# A sparse matrix is not made dense beyond this many values.
-MOST_DENSE_VALUES = 50_000_000
-
-
-class Inputs(NamedTuple):
-    """A table with the columns `labeled` and `X`, and perhaps one that `score` names."""
-
-    table: pl.DataFrame
-    score: str | None
 
 
 def is_frame(X: object) -> bool:
-    return isinstance(X, pl.DataFrame) or (hasattr(X, "iloc") and hasattr(X, "columns"))
+    return isinstance(X, pl.DataFrame) or is_pandas(X)
+
+
+def is_numeric(X: Any) -> bool:
+    """Whether `X`, once checked, is an array or a sparse matrix of numbers."""
+    return not is_frame(X) and X.dtype.kind in "biuf"
 
 
 def checked(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     """`X` as a frame, an array or a CSR matrix, with its columns recorded or compared."""
+    if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "iloc") and not is_frame(X):
+        X = X if isinstance(X, pl.Series) else Source(X).scan([pl.all()]).collect()
     if is_frame(X):
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
-    return validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
+    return validate_data(
+        estimator, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False
+    )
 
 
-def as_polars(X: Any) -> pl.DataFrame:
-    """A frame's columns. pandas' are converted one by one, which needs no pyarrow."""
-    if isinstance(X, pl.DataFrame):
-        return X
-    return pl.DataFrame([_as_series(str(name), column) for name, column in X.items()])
+def as_polars(X: Any, text: Collection[int] = ()) -> pl.DataFrame:
+    """A frame's or a dense array's columns. An array's columns at `text` are never numbers."""
+    if not is_frame(X):
+        return pl.DataFrame({f"x{at}": _typed(values, at in text) for at, values in enumerate(X.T)})
+    frame = Source(X).scan([pl.all()]).collect()
+    # pandas has no other way to hold an embedding than as lists.
+    sizes = {c.name: c.list.len().drop_nulls().unique() for c in frame if c.dtype == pl.List}
+    return frame.with_columns(
+        frame[name].list.to_array(size[0]) for name, size in sizes.items() if len(size) == 1
+    )
+
+
+def column(values: Any) -> pl.Series:
+    """One value for each row, from any container. NaN is null."""
+    if hasattr(values, "iloc") and values.ndim == 1:
+        return as_series(values, verbatim=True)
+    if not isinstance(values, pl.Series):
+        values = _typed(column_or_1d(values, warn=True), is_text=False)
+    return values.fill_nan(None) if values.dtype.is_float() else values  # type: ignore[no-any-return]
 
 
 def labels(y: Any) -> pl.Series:
     """Whether each row is a known positive."""
     if y is None:
         raise ValueError("this estimator requires y to be passed, but the target y is None")
-    column = (
-        y if isinstance(y, pl.Series) or getattr(y, "ndim", 0) == 1 else column_or_1d(y, warn=True)
-    )
+    # scikit-learn's tools know a bad target by these words.
+    with as_value_error("Unknown label type: y. Only binary classification is supported. The "):
+        return column(y).to_frame("y").select(is_labeled(pl.col("y"))).to_series()
+
+
+@contextmanager
+def as_value_error(preamble: str = "") -> Iterator[None]:
+    """scikit-learn reports bad data as a `ValueError`."""
     try:
-        return _as_series("y", column).to_frame().select(is_labeled(pl.col("y"))).to_series()
+        yield
     except pl.exceptions.ComputeError as error:
         cause = str(error).split("\n")[0].removeprefix("the plugin failed with message: ")
-        # scikit-learn's tools know a bad target by these words.
-        raise ValueError(
-            f"Unknown label type: y. Only binary classification is supported. The {cause}"
-        ) from None
+        raise ValueError(preamble + cause) from None
 
 
-def inputs(X: Any, labeled: pl.Series, seed: int) -> Inputs:
-    check_consistent_length(X, labeled)
-    table = labeled.to_frame("labeled")
-    if is_frame(X):
-        return Inputs(table.with_columns(X=as_polars(X).to_struct()), None)
-    if not sparse.issparse(X):
-        return Inputs(table.with_columns(X=pl.Series(X)), None)
-    n_dense = max(MOST_DENSE_VALUES // X.shape[0], 1)
-    if X.shape[1] <= n_dense:
-        return Inputs(table.with_columns(X=pl.Series(X.toarray())), None)
-    # The trees get the fullest columns, and a linear model speaks for all of them.
-    fullest = np.sort(
-        np.argsort(-np.bincount(X.indices, minlength=X.shape[1]), kind="stable")[:n_dense]
-    )
-    score = pl.Series(_linear_score(X, labeled.to_numpy(), seed))
-    return Inputs(table.with_columns(X=pl.Series(X[:, fullest].toarray()), score=score), "score")
+def _typed(values: Any, is_text: bool) -> pl.Series:
+    """A NumPy column as numbers if it can be, and otherwise as times or text."""
+    if values.dtype.kind in "biuf" and not is_text:
+        return pl.Series(values, nan_to_null=True)
+    if values.dtype.kind in "Mm":
+        return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
+    items = [None if _is_missing(item) else item for item in values.tolist()]
+    if not is_text:
+        if any(isinstance(item, (date, timedelta)) for item in items):
+            return pl.Series(items)
+        with suppress(ValueError):
+            return pl.Series(np.array(items, dtype=np.float64), nan_to_null=True)
+    return pl.Series([item if item is None else str(item) for item in items], dtype=pl.String)
 
 
-def _linear_score(X: Any, labeled: Any, seed: int) -> Any:
-    X = maxabs_scale(X.astype(np.float64))
-    X.data = np.nan_to_num(X.data)
-    # Identical rows stay in one fold, or the model would recite their labels.
-    _, copies = np.unique(X @ np.random.default_rng(seed).random(X.shape[1]), return_inverse=True)
-    if min(copies.max() + 1, len(np.unique(copies[labeled])), len(np.unique(copies[~labeled]))) < 5:
-        return np.zeros(len(labeled))
-    model = LogisticRegression(C=0.3, max_iter=200)
-    folds = GroupKFold(5).split(X, labeled, copies)
-    return cross_val_predict(model, X, labeled, cv=folds, method="decision_function")
-
-
-def _as_series(name: str, column: Any) -> pl.Series:
-    if isinstance(column, pl.Series):
-        return column.alias(name)
-    if isinstance(column.dtype, np.dtype) and column.dtype.kind != "O":
-        return pl.Series(name, np.asarray(column))
-    values = (
-        column.astype(object).where(column.notna(), None) if hasattr(column, "notna") else column
-    )
-    return pl.Series(name, values.tolist(), strict=False)
+def _is_missing(item: object) -> bool:
+    """NaN and NaT differ from themselves, and pandas' NA won't say whether it does."""
+    return item is None or type(item).__name__ == "NAType" or bool(item != item)

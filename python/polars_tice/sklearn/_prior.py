@@ -7,28 +7,9 @@ from typing import Any
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, Tags
 
-from polars_tice.expressions import estimate
-from polars_tice.options import Design, Forest, Method, Options, Paper, Settings
-from polars_tice.sklearn._inputs import Inputs, checked, inputs, labels
-
-_CAUSES = {
-    "no_labels": "no sample is labelled, so there is only one class",
-    "all_labeled": "every sample is labelled, so there is only one class",
-    "too_few_labels": "fewer than 5 samples are labelled",
-    "no_signal": "there is no signal: the features don't tell labelled rows from the rest",
-    "possible_leak": "some subset is all but fully labelled, so a column may give the label away",
-}
-
-
-class NoEstimateError(ValueError):
-    """The data can't tell the class prior."""
-
-    def __init__(self, status: str) -> None:
-        super().__init__(status)
-        self.status = status
-
-    def __str__(self) -> str:
-        return f"the class prior can't be estimated ({self.status}): {_CAUSES[self.status]}"
+from polars_tice.options import Design, Forest, Method, Options, Settings
+from polars_tice.sklearn._inputs import checked, labels
+from polars_tice.sklearn._rows import Rows
 
 
 class PriorEstimator(BaseEstimator):
@@ -58,23 +39,41 @@ class PriorEstimator(BaseEstimator):
         design: Design = Settings.design,
         seed: int = Settings.seed,
         confidence: float = Settings.confidence,
+        max_bias: float = Settings.max_bias,
     ) -> None:
         self.method = method
         self.design = design
         self.seed = seed
         self.confidence = confidence
+        self.max_bias = max_bias
 
-    def fit(self, X: Any, y: Any) -> PriorEstimator:
-        """Estimate from features `X` and labels `y`, or raise `NoEstimateError`."""
-        method = Forest() if self.method is None else self.method
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        effort: Any = None,
+        verified: Any = None,
+        review: Any = None,
+    ) -> PriorEstimator:
+        """Estimate from features `X` and labels `y`, or raise `NoEstimateError`.
+
+        The other arguments have one value for each row. They are the options of `tice.estimate`
+        with the same names, and `sample_weight` is its `weight`. NaN stands for null.
+        """
         options = Options(
-            method=method, design=self.design, seed=self.seed, confidence=self.confidence
+            method=Forest() if self.method is None else self.method,
+            design=self.design,
+            seed=self.seed,
+            confidence=self.confidence,
+            max_bias=self.max_bias,
         )
         Settings(**options)
-        data = inputs(checked(self, X, reset=True), labels(y), self.seed)
-        if not isinstance(method, Paper):
-            options["score"] = data.score
-        for field, value in required_estimate(data, options).items():
+        metadata = {"effort": effort, "verified": verified, "review": review}
+        X = checked(self, X, reset=True)
+        rows = Rows(X, labels(y), options, sample_weight=sample_weight, **metadata)
+        for field, value in rows.estimate().items():
             setattr(self, f"{field}_", value)
         return self
 
@@ -84,10 +83,3 @@ class PriorEstimator(BaseEstimator):
         tags.classifier_tags = ClassifierTags(multi_class=False)
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         return tags
-
-
-def required_estimate(data: Inputs, options: Options) -> dict[str, Any]:
-    found: dict[str, Any] = data.table.select(estimate("labeled", "X", **options)).item()
-    if found["class_prior"] is None:
-        raise NoEstimateError(found["status"])
-    return found

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
+from sklearn.metrics import make_scorer
 from sklearn.pipeline import Pipeline
 
 from polars_tice import metrics
 from polars_tice.options import Design, Settings, checked_design, share
-from polars_tice.sklearn._inputs import labels
+from polars_tice.sklearn._inputs import column, labels
+from polars_tice.sklearn._learner import drawn
+
+# The metrics count rows. This many draws, in order, give any weighted share to within 2e-5.
+WEIGHTED_DRAWS = 100_000
 
 
 def pu_scorer(
@@ -25,7 +30,8 @@ def pu_scorer(
         The name of a function in `tice.metrics`.
     class_prior, design
         By default those of the fitted `PUClassifier`. Give them to score any other classifier,
-        and whenever the search would vary the prior, since scores under two priors don't compare.
+        to tune a threshold, and whenever the search would vary the prior, since scores under two
+        priors don't compare.
 
     Examples
     --------
@@ -44,30 +50,41 @@ def pu_scorer(
     return Scorer(metric, prior, None if design is None else checked_design(design))
 
 
-@dataclass(frozen=True)
 class Scorer:
-    """What `pu_scorer` returns. It is a class so that parallel searches can pickle it."""
+    """What `pu_scorer` returns: a scikit-learn scorer that can ask the model for its prior."""
 
-    metric: str
-    class_prior: float | None
-    design: Design | None
+    def __init__(self, metric: str, class_prior: float | None, design: Design | None) -> None:
+        self.metric, self.class_prior, self.design = metric, class_prior, design
+        # Threshold tuners take a scorer apart by these names, and never show it the model.
+        self._score_func, self._sign = _measure, 1
+        self._kwargs = {"metric": metric, "class_prior": class_prior, "design": design}
+        self._requests = make_scorer(_measure)
 
-    def __call__(self, estimator: Any, X: Any, y: Any) -> float:
-        output = self._output(estimator, X)
-        last = estimator
-        while isinstance(last, Pipeline):
-            last = last[-1]
+    def __call__(self, estimator: Any, X: Any, y: Any, sample_weight: Any = None) -> float:
+        model = _innermost(estimator)
         prior = (
-            getattr(last, "class_prior_", None) if self.class_prior is None else self.class_prior
+            getattr(model, "class_prior_", None) if self.class_prior is None else self.class_prior
         )
-        if not isinstance(prior, float):
-            raise TypeError(
-                f"{type(last).__name__} is no PUClassifier, so give pu_scorer class_prior="
-            )
-        design = self.design or getattr(last, "design", Settings.design)
-        metric = getattr(metrics, self.metric)("y", "output", class_prior=prior, design=design)
-        value = pl.DataFrame({"y": labels(y), "output": output}).select(metric).item()
-        return math.nan if value is None else float(value)
+        design = self.design or getattr(model, "design", None)
+        output = self._output(estimator, X)
+        return _measure(
+            y, output, sample_weight, metric=self.metric, class_prior=prior, design=design
+        )
+
+    def __repr__(self) -> str:
+        return f"pu_scorer({self.metric!r}, class_prior={self.class_prior}, design={self.design!r})"
+
+    def set_score_request(self, **requests: bool | str | None) -> Scorer:
+        """Ask for `sample_weight` under metadata routing, as with any scorer."""
+        self._requests.set_score_request(**requests)
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        return self._requests.get_metadata_routing()
+
+    def _accept_sample_weight(self) -> bool:
+        """Searches ask this when routing is off."""
+        return True
 
     def _output(self, estimator: Any, X: Any) -> Any:
         if self.metric not in ("roc_auc", "average_precision"):
@@ -75,3 +92,39 @@ class Scorer:
         if hasattr(estimator, "decision_function"):
             return estimator.decision_function(X)
         return estimator.predict_proba(X)[:, 1]
+
+
+def _measure(
+    y: Any,
+    output: Any,
+    sample_weight: Any = None,
+    *,
+    metric: str,
+    class_prior: float | None,
+    design: Design | None,
+) -> float:
+    if class_prior is None:
+        raise TypeError(
+            "there is no PUClassifier to take a prior from, so give pu_scorer class_prior="
+        )
+    rows = pl.DataFrame({"y": labels(y), "output": output})
+    if sample_weight is not None:
+        rows = rows.with_columns(weight=column(sample_weight).cast(pl.Float64)).sort("y", "output")
+        weights = rows["weight"].to_numpy()
+        if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            raise ValueError("sample_weight must be finite, not negative and not all zero")
+        rows = rows[drawn(weights, max(len(rows), WEIGHTED_DRAWS))]
+    function = getattr(metrics, metric)
+    expr = function("y", "output", class_prior=class_prior, design=design or Settings.design)
+    value = rows.select(expr).item()
+    return math.nan if value is None else float(value)
+
+
+def _innermost(model: Any) -> Any:
+    """The classifier that knows the prior, inside pipelines, searches and threshold tuners."""
+    if isinstance(model, Pipeline):
+        return _innermost(model[-1])
+    if isinstance(getattr(model, "class_prior_", None), float):
+        return model
+    inner = getattr(model, "best_estimator_", getattr(model, "estimator_", None))
+    return None if inner is None else _innermost(inner)

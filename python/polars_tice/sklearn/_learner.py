@@ -1,0 +1,83 @@
+"""What `PUClassifier` does with the classifier or the pipeline that it wraps."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from inspect import signature
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn import config_context, get_config
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import UnsetMetadataPassedError
+from sklearn.pipeline import Pipeline
+from sklearn.utils import _safe_indexing
+
+from polars_tice.sklearn._inputs import is_frame
+
+# A copy of a row that weighs less than this changes the fit too little to be worth its time.
+LEAST_WEIGHT = 1e-3
+
+
+def weight_argument(learner: BaseEstimator) -> str:
+    """The argument of `fit` that carries weights, without metadata routing."""
+    if isinstance(learner, Pipeline):
+        name, last = learner.steps[-1]
+        return f"{name}__{weight_argument(last)}"
+    arguments = signature(learner.fit).parameters.values()
+    if not any(one.name == "sample_weight" or one.kind == one.VAR_KEYWORD for one in arguments):
+        raise TypeError(
+            f"{type(learner).__name__} takes no sample_weight, which PUClassifier needs"
+        )
+    return "sample_weight"
+
+
+def fitted(learner: BaseEstimator, X: Any, weights: Any) -> BaseEstimator:
+    """A clone, fitted on each row as a negative and as a positive, with the rows of `weights`."""
+    parameters = learner.get_params().items()
+    if any(name.split("__")[-1] == "probability" and value is True for name, value in parameters):
+        # libsvm calibrates without the weights, so they become numbers of copies.
+        order = np.argsort(weights[1], kind="stable")
+        copies = drawn(weights[:, order].T.ravel(), len(order))
+        return clone(learner).fit(_safe_indexing(X, order[copies // 2]), copies % 2)
+    classes, rows = np.nonzero(weights >= LEAST_WEIGHT * weights.max(axis=1, keepdims=True))
+    X, weights = _safe_indexing(X, rows), weights[classes, rows]
+    if get_config()["enable_metadata_routing"]:
+        # The weights are ours, so the user need not have asked for them.
+        with suppress(UnsetMetadataPassedError):
+            return clone(learner).fit(X, classes, sample_weight=weights)
+    with config_context(enable_metadata_routing=False):
+        return clone(learner).fit(X, classes, **{weight_argument(learner): weights})
+
+
+def drawn(weights: Any, n: int) -> Any:
+    """`n` positions in proportion to `weights`. Every run of them gets its share to within two."""
+    ends = np.cumsum(weights)
+    # One draw from each of n equal strata. Steps of the golden ratio spread their offsets evenly.
+    offsets = (0.5 + np.arange(n) * (5**0.5 - 1) / 2) % 1
+    return np.searchsorted(ends, (np.arange(n) + offsets) * ends[-1] / n)
+
+
+def prepared(pipeline: Pipeline, X: Any) -> Any:
+    """`X` after the pipeline's first steps, so that the ranking reads what the classifier does.
+
+    It stops at a step that needs labels, whose output would give them away.
+    """
+    for _, step in pipeline.steps[:-1]:
+        if step in (None, "passthrough"):
+            continue
+        try:
+            X = clone(step).fit_transform(X)
+        except (TypeError, ValueError, AttributeError):
+            break
+    if sparse.issparse(X):
+        return X.tocsr()
+    return X if is_frame(X) else np.asarray(X).reshape(len(X), -1)
+
+
+def keeps_columns(pipeline: Pipeline) -> bool:
+    """Whether a fitted pipeline's last step sees the columns that its first does."""
+    names = [f"x{index}" for index in range(pipeline.n_features_in_)]
+    names = list(getattr(pipeline, "feature_names_in_", names))
+    return len(pipeline) == 1 or list(pipeline[:-1].get_feature_names_out(names)) == names
