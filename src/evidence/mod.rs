@@ -1,5 +1,6 @@
 //! Stage 3, what the counts along a ranking say about the label frequency c, and how far to trust it.
 
+pub mod blocks;
 mod curve;
 mod frequency;
 pub mod histogram;

@@ -1,5 +1,6 @@
 //! The only code that knows Polars: entry points, inputs and outputs.
 
+mod blocks;
 mod columns;
 mod input;
 mod output;

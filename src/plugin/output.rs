@@ -52,11 +52,11 @@ pub fn per_row(mut found: Vec<Vec<f64>>) -> PolarsResult<Series> {
     lists(&Float64Chunked::from_vec_validity(PlSmallStr::EMPTY, values, valid).into_series(), lengths.into_iter())
 }
 
-fn structs(fields: &[Series]) -> PolarsResult<Series> {
+pub fn structs(fields: &[Series]) -> PolarsResult<Series> {
     Ok(StructChunked::from_series(PlSmallStr::EMPTY, fields[0].len(), fields.iter())?.into_series())
 }
 
-fn lists(items: &Series, lengths: impl Iterator<Item = usize>) -> PolarsResult<Series> {
+pub fn lists(items: &Series, lengths: impl Iterator<Item = usize>) -> PolarsResult<Series> {
     let offsets = Offsets::<i64>::try_from_lengths(lengths)?;
     let items = items.rechunk().chunks()[0].clone();
     let array =

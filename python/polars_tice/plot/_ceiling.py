@@ -1,0 +1,89 @@
+"""The chart of the label rate along the ranking."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import altair as alt
+import polars as pl
+
+from polars_tice._query import Column, Features
+from polars_tice.options import Options
+from polars_tice.plot._chart import (
+    COLOURS,
+    PANEL_WIDTH,
+    WIDTH,
+    Chart,
+    assembled,
+    by_keys,
+    each_group,
+    summary,
+    with_panels,
+)
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+# The axis is linear over these first blocks and logarithmic after them, so that rare positives are
+# not squeezed against its end.
+LINEAR_BLOCKS = 4
+_TICKS = [1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 0.3, 1]
+
+
+def ceiling(
+    data: object,
+    labeled: Column,
+    features: Features = (),
+    *,
+    by: Features | None = None,
+    **options: Unpack[Options],
+) -> Chart:
+    """Draw the blocks of the ranking that the label frequency c was fitted to, and c.
+
+    A plateau at the left is what the estimate rests on. If the rate still climbs there, the classes
+    overlap or labelling isn't random. The arguments are those of `estimate_groups`. Each of up to
+    24 groups gets a panel, and is fitted alone, as in `group_by(by).agg(tice.estimate(...))`.
+
+    Examples
+    --------
+    >>> patients = tice.simulate_patients()
+    >>> tice.plot.ceiling(patients, "diagnosed", ["age", "marker"], by="site").save("ceiling.html")
+    """
+    keys, found = each_group(data, labeled, features, by, options, ["fitted_blocks"])
+    found = with_panels(found.unnest("fitted_blocks"), keys)
+    if not found["estimate"].struct.field("n_labeled").sum():
+        raise ValueError("no row is labelled, so there is no label rate to draw")
+    notes = ["Steps: each block's label rate, with its interval. Dashed line: the fitted c."]
+    if not keys.width:
+        c = "" if found["c"][0] is None else f", c = {found['c'][0]:.3f}"
+        notes.append(f"Estimate: {summary(found['estimate'][0])}{c}.")
+    table = found.drop("estimate").explode("blocks", empty_as_null=True).unnest("blocks")
+
+    tops = found["blocks"].list.get(LINEAR_BLOCKS - 1, null_on_oob=True).struct.field("end")
+    linear = tops.to_frame().min().item() or 1
+    ticks = [0, *(tick for tick in _TICKS if tick >= linear / 5)]
+    x = alt.X(
+        "start:Q",
+        title="rows, from the most positive-looking",
+        scale=alt.Scale(type="symlog", constant=linear, domain=[0, 1]),
+        axis=alt.Axis(format=".4~%", values=ticks, labelOverlap="greedy"),
+    )
+    # A block of a few rows has limits far above any rate.
+    highest = table.select(pl.max_horizontal("rate", "c").max()).item() or 1
+    scale = alt.Scale(domain=[0, min(1.4 * highest, 1)])
+    axis = alt.Axis(format="%", tickCount=5)
+
+    def y(field: str) -> alt.Y:
+        return alt.Y(f"{field}:Q", title="label rate", scale=scale, axis=axis)
+
+    tooltip = [alt.Tooltip(f"{name}:Q", format=".3~g") for name in ("start", "end", "rate")]
+    steps = alt.Chart().encode(x=x, x2="end:Q", tooltip=tooltip)
+    line = alt.Chart().transform_filter("datum.start === 0")
+    layers = [
+        steps.mark_rect(color=COLOURS["ok"], opacity=0.18, clip=True).encode(y("low"), y2="high:Q"),
+        steps.mark_rule(color=COLOURS["ok"], strokeWidth=2.5).encode(y("rate")),
+        line.mark_rule(strokeDash=[6, 4], strokeWidth=1.5).encode(y("c")),
+    ]
+    width, height = (PANEL_WIDTH, 170) if keys.width else (WIDTH, 300)
+    title = by_keys("The label rate along the ranking", keys)
+    return assembled(layers, table, title=title, notes=notes, width=width, height=height)
