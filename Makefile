@@ -8,7 +8,7 @@ BIN := $(abspath $(VENV))/bin
 export VIRTUAL_ENV := $(abspath $(VENV))
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test bench build
+.PHONY: demo test test-oldest bench build
 
 # make demo ARGS="visits.parquet --labeled diagnosed --by site --features age bmi"
 demo: $(VENV)/demo.installed build
@@ -22,6 +22,12 @@ test: $(VENV)/test.installed build
 	$(BIN)/ruff check
 	$(BIN)/mypy
 	$(BIN)/pytest $(ARGS)
+
+# The same tests on the lowest versions that pyproject.toml allows: make test-oldest PYTHON=python3.10
+test-oldest: build
+	$(PYTHON) -m venv --clear $(VENV)/oldest
+	.ci/install $(VENV)/oldest/bin/python oldest
+	PYTHONPATH=$(abspath python) $(VENV)/oldest/bin/python -m pytest $(ARGS)
 
 bench: $(VENV)/bench.installed build
 	cargo bench --locked --bench kernels
