@@ -1,0 +1,80 @@
+//! Small-area estimation: how far each group is from the common calibration, when it has few checks of its own.
+
+use libm::{exp, log};
+
+/// The spreads between groups that are tried, in log odds: this many, from the least up by a constant factor.
+const SPREADS: i32 = 14;
+const LEAST_SPREAD: f64 = 0.12;
+const SPREAD_STEP: f64 = 1.25;
+/// The scale of the spread's half-normal prior, which rules while few groups have checks.
+const TYPICAL_SPREAD: f64 = 1.0;
+
+/// The score and the Fisher information of a shift in one group's log odds.
+#[derive(Clone, Copy, Default)]
+pub struct Shift {
+    pub score: f64,
+    pub information: f64,
+}
+
+/// The normal distribution that the groups' shifts are drawn from (Fay and Herriot 1979).
+pub struct Shifts {
+    mean: f64,
+    pub variance: f64,
+    /// The standard error of the mean.
+    pub error: f64,
+}
+
+impl Shifts {
+    /// The variance is its posterior mean under the restricted likelihood.
+    pub fn learn(shifts: &[Shift]) -> Self {
+        let variances = (0..SPREADS).map(|step| LEAST_SPREAD * LEAST_SPREAD * libm::pow(SPREAD_STEP, f64::from(2 * step)));
+        let weigh = |variance: f64| {
+            let prior = log(variance) - variance / (TYPICAL_SPREAD * TYPICAL_SPREAD);
+            (variance, (prior - Self::with_variance(shifts, variance).1) / 2.0)
+        };
+        let grid: Vec<(f64, f64)> = variances.map(weigh).collect();
+        let best = grid.iter().map(|point| point.1).fold(f64::MIN, f64::max);
+        let add = |(sum, total), &(variance, fit): &(f64, f64)| (sum + variance * exp(fit - best), total + exp(fit - best));
+        let (sum, total) = grid.iter().fold((0.0, 0.0), add);
+        Self::with_variance(shifts, sum / total).0
+    }
+
+    /// With the deviance, up to a constant.
+    fn with_variance(shifts: &[Shift], variance: f64) -> (Self, f64) {
+        let (mut score, mut information, mut deviance) = (0.0, f64::MIN_POSITIVE, 0.0);
+        for shift in shifts {
+            let inflation = 1.0 + variance * shift.information;
+            score += shift.score / inflation;
+            information += shift.information / inflation;
+            deviance += log(inflation) - variance * shift.score * shift.score / inflation;
+        }
+        let learned = Self { mean: score / information, variance, error: (1.0 / information).sqrt() };
+        (learned, deviance + log(information) - score * score / information)
+    }
+
+    /// A group's expected shift, and the share of it that comes from the other groups.
+    pub fn predict(&self, shift: Shift) -> (f64, f64) {
+        let borrowed = 1.0 / (1.0 + self.variance * shift.information);
+        (borrowed * (self.mean + self.variance * shift.score), borrowed)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::random::{Random, fraction};
+
+    #[test]
+    fn finds_the_mean_and_spread_and_shrinks_as_the_normal_model_says() {
+        let mut random = Random::new(0);
+        let mut normal = || (0..12).map(|_| fraction(random.bits())).sum::<f64>() - 6.0;
+        let draw = |_| Shift { score: 4.0 * (0.3 + 0.7 * normal()) + 2.0 * normal(), information: 4.0 };
+        let shifts = Shifts::learn(&(0..400).map(draw).collect::<Vec<_>>());
+        assert!((shifts.mean - 0.3).abs() < 0.1 && (shifts.variance.sqrt() - 0.7).abs() < 0.1);
+        assert!((shifts.error - ((shifts.variance + 0.25) / 400.0).sqrt()).abs() < 1e-9);
+        let own = shifts.variance / (shifts.variance + 0.25);
+        let (predicted, borrowed) = shifts.predict(Shift { score: 8.0, information: 4.0 });
+        assert!((predicted - (own * 2.0 + (1.0 - own) * shifts.mean)).abs() < 1e-12);
+        assert!((borrowed + own - 1.0).abs() < 1e-12);
+    }
+}
