@@ -2,6 +2,7 @@
 
 #![cfg_attr(not(feature = "plugin"), forbid(unsafe_code))]
 
+pub mod checks;
 pub mod error;
 pub mod estimate;
 pub mod evidence;

@@ -39,7 +39,8 @@ impl Area {
         let (expected, doubt) = (mean(&shares, chances()), mean(&shares, chances().map(|p| p * (1.0 - p))));
         let luck = ratio(doubt, class.effective_rows * ratio(unchecked, class.mass));
         let noise = luck + class.thinning * expected * (1.0 - expected);
-        let mut area = Self { unchecked, expected, doubt, noise, draws: draws.len(), frame: unchecked, ..Self::default() };
+        let mut area =
+            Self { unchecked, expected, doubt, noise, draws: draws.len(), frame: unchecked, ..Self::default() };
         for (check, positive) in class.done().filter(|(check, _)| !offer.holds(check)) {
             area.frame += later * check.weight;
             area.later_miss += later * check.weight * (positive - to_chance(model.odds[check.bin] * factor));

@@ -60,7 +60,8 @@ impl Stretch {
         // The checks start and end somewhere within the outermost bins.
         let bins = first + usize::from(first > 0)..last;
         let inside = || class.done().filter(|(check, _)| bins.contains(&check.bin));
-        let masses: Vec<f64> = (0..scores.len()).map(|bin| class.masses[bin] * f64::from(bins.contains(&bin))).collect();
+        let masses: Vec<f64> =
+            (0..scores.len()).map(|bin| class.masses[bin] * f64::from(bins.contains(&bin))).collect();
         let sum = |term: fn(&Check, f64) -> f64| inside().map(|(check, positive)| term(check, positive)).sum::<f64>();
         let (mass, checked, expanded) = (masses.iter().sum::<f64>(), sum(|c, _| c.weight), sum(|c, _| c.expanded()));
         let imbalance = Imbalance::new(&masses, scores, inside().map(|done| done.0), 1.0 - ratio(checked, mass));

@@ -17,6 +17,8 @@ const TYPICAL_FREQUENCY: f64 = 0.65;
 const HIGHEST_RATE: f64 = 0.8;
 /// Rows that look nothing like the labelled ones are still given this share of the mean odds.
 const FLOOR: f64 = 0.02;
+/// And the odds of this many labels, since a few can gather at the top by chance.
+const STRAY_LABELS: f64 = 3.0;
 /// The guess for labelled rows: the odds that a label is true.
 const ODDS_OF_A_TRUE_LABEL: f64 = 9.0;
 
@@ -42,7 +44,7 @@ pub fn guess(histogram: &Histogram, labeled: bool, design: Design) -> Vec<f64> {
         labels >= count.labeled / 4.0
     });
     let c = TYPICAL_FREQUENCY * rates[top_quarter.unwrap_or(0)].min(HIGHEST_RATE);
-    let floor = FLOOR * ratio(count.labeled, count.unlabeled());
+    let floor = ratio(FLOOR * count.labeled + STRAY_LABELS.min(count.labeled), count.unlabeled());
     rates.iter().map(|rate| (to_odds(rate.min(0.99)) + floor) / to_odds(c)).collect()
 }
 

@@ -79,7 +79,12 @@ pub struct Verification {
 
 impl Verification {
     /// `site` is called a few times for each group. The order of the checks doesn't matter.
-    pub fn new<'a>(n_groups: usize, site: impl Fn(usize) -> Site<'a>, mut checks: Vec<Check>, options: &Options) -> Self {
+    pub fn new<'a>(
+        n_groups: usize,
+        site: impl Fn(usize) -> Site<'a>,
+        mut checks: Vec<Check>,
+        options: &Options,
+    ) -> Self {
         checks.retain(|check| check.weight > 0.0);
         checks.sort_unstable_by_key(Check::order);
         let has_false_labels = checks.iter().any(|check| check.labeled && check.positive == Some(false));

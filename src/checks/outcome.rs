@@ -39,7 +39,8 @@ impl Verification {
             let hidden = |prior: f64| (prior * whole - counted * labeled.mass).min(unlabeled.mass).max(0.0);
             // The labels imply hidden positives in proportion to the true ones among them.
             let scale = |known: f64| if labeled.mass > 0.0 { known / labeled.mass } else { 1.0 };
-            let limits = [hidden(before.lower.unwrap_or(0.0)) * scale(known.limits[0]), hidden(before.upper.unwrap_or(1.0))];
+            let limits =
+                [hidden(before.lower.unwrap_or(0.0)) * scale(known.limits[0]), hidden(before.upper.unwrap_or(1.0))];
             let value = before.class_prior.map(|prior| hidden(prior) * scale(true_labels));
             hidden_by_labels(&unlabeled, site, Positives { value, limits }, options)
         };
@@ -103,16 +104,16 @@ impl Verification {
 }
 
 /// Labels count as true until a check finds a false one.
-    fn true_labels(class: &Class, share: Option<Share>, z: f64) -> Positives {
-        let (count, found) = (class.done().count() as f64, class.done().map(|done| done.1).sum::<f64>());
-        let by_hand = || {
-            // These may be the labels that looked wrong, so the others are at worst as bad, and at best all true.
-            let most = class.found() + class.unchecked();
-            let least = class.found() + class.unchecked() * wilson(found / count, count, -z);
-            let [least, most] = if found < count { [least, most] } else { [class.mass; 2] };
-            Positives { value: Some(most), limits: [least, most] }
-        };
-        share.map_or_else(by_hand, |share| surveyed(class, share, by_hand))
+fn true_labels(class: &Class, share: Option<Share>, z: f64) -> Positives {
+    let (count, found) = (class.done().count() as f64, class.done().map(|done| done.1).sum::<f64>());
+    let by_hand = || {
+        // These may be the labels that looked wrong, so the others are at worst as bad, and at best all true.
+        let most = class.found() + class.unchecked();
+        let least = class.found() + class.unchecked() * wilson(found / count, count, -z);
+        let [least, most] = if found < count { [least, most] } else { [class.mass; 2] };
+        Positives { value: Some(most), limits: [least, most] }
+    };
+    share.map_or_else(by_hand, |share| surveyed(class, share, by_hand))
 }
 
 fn surveyed(class: &Class, share: Share, otherwise: impl Fn() -> Positives) -> Positives {

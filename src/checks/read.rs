@@ -32,9 +32,12 @@ fn checked_values(role: &'static str, column: Column, is_valid: impl Fn(f64) -> 
     let values = column.read(&mut Vec::new()).to_vec();
     // The least, so that the message doesn't depend on the order of the rows.
     match values.iter().copied().filter(|&value| !value.is_nan() && !is_valid(value)).reduce(f64::min) {
-        Some(value) => {
-            Err(Error::Value { role, column: column.name().to_owned(), value: value.to_string(), rule: rule.to_owned() })
-        }
+        Some(value) => Err(Error::Value {
+            role,
+            column: column.name().to_owned(),
+            value: value.to_string(),
+            rule: rule.to_owned(),
+        }),
         None => Ok(values),
     }
 }

@@ -3,9 +3,9 @@
 use libm::{exp, log};
 
 /// The spreads between groups that are tried, in log odds: this many, from the least up by a constant factor.
-const SPREADS: i32 = 14;
+const SPREADS: i32 = 22;
 const LEAST_SPREAD: f64 = 0.12;
-const SPREAD_STEP: f64 = 1.25;
+const SPREAD_STEP: f64 = 1.15;
 /// The scale of the spread's half-normal prior, which rules while few groups have checks.
 const TYPICAL_SPREAD: f64 = 1.0;
 
@@ -27,14 +27,16 @@ pub struct Shifts {
 impl Shifts {
     /// The variance is its posterior mean under the restricted likelihood.
     pub fn learn(shifts: &[Shift]) -> Self {
-        let variances = (0..SPREADS).map(|step| LEAST_SPREAD * LEAST_SPREAD * libm::pow(SPREAD_STEP, f64::from(2 * step)));
+        let variances =
+            (0..SPREADS).map(|step| LEAST_SPREAD * LEAST_SPREAD * libm::pow(SPREAD_STEP, f64::from(2 * step)));
         let weigh = |variance: f64| {
             let prior = log(variance) - variance / (TYPICAL_SPREAD * TYPICAL_SPREAD);
             (variance, (prior - Self::with_variance(shifts, variance).1) / 2.0)
         };
         let grid: Vec<(f64, f64)> = variances.map(weigh).collect();
         let best = grid.iter().map(|point| point.1).fold(f64::MIN, f64::max);
-        let add = |(sum, total), &(variance, fit): &(f64, f64)| (sum + variance * exp(fit - best), total + exp(fit - best));
+        let add =
+            |(sum, total), &(variance, fit): &(f64, f64)| (sum + variance * exp(fit - best), total + exp(fit - best));
         let (sum, total) = grid.iter().fold((0.0, 0.0), add);
         Self::with_variance(shifts, sum / total).0
     }
@@ -69,9 +71,9 @@ mod tests {
         let mut random = Random::new(0);
         let mut normal = || (0..12).map(|_| fraction(random.bits())).sum::<f64>() - 6.0;
         let draw = |_| Shift { score: 4.0 * (0.3 + 0.7 * normal()) + 2.0 * normal(), information: 4.0 };
-        let shifts = Shifts::learn(&(0..400).map(draw).collect::<Vec<_>>());
+        let shifts = Shifts::learn(&(0..2000).map(draw).collect::<Vec<_>>());
         assert!((shifts.mean - 0.3).abs() < 0.1 && (shifts.variance.sqrt() - 0.7).abs() < 0.1);
-        assert!((shifts.error - ((shifts.variance + 0.25) / 400.0).sqrt()).abs() < 1e-9);
+        assert!((shifts.error - ((shifts.variance + 0.25) / 2000.0).sqrt()).abs() < 1e-9);
         let own = shifts.variance / (shifts.variance + 0.25);
         let (predicted, borrowed) = shifts.predict(Shift { score: 8.0, information: 4.0 });
         assert!((predicted - (own * 2.0 + (1.0 - own) * shifts.mean)).abs() < 1e-12);

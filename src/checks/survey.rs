@@ -5,8 +5,8 @@ use std::ops::Range;
 use super::area::Area;
 use super::calibration::{Calibration, Draw};
 use super::class::{Class, mean, ratio, to_chance, to_odds};
-use super::fairness::{FEWEST_CHECKS, Offer, Screening, Verdict};
 use super::composite::{Share, combine};
+use super::fairness::{FEWEST_CHECKS, Offer, Screening, Verdict};
 
 /// A group's hint is halved at this many rows, which say little of its mix.
 const HINT_ROWS: f64 = 30.0;

@@ -2,6 +2,7 @@
 
 mod count;
 pub mod isotonic;
+pub mod linear;
 pub mod normal;
 pub mod ranks;
 mod sum;
