@@ -5,7 +5,17 @@ from typing import TYPE_CHECKING
 
 from polars_tice import _native, metrics
 from polars_tice._simulation import simulate_patients
-from polars_tice.expressions import class_prior, estimate, label_frequency, posterior, rules, score
+from polars_tice.expressions import (
+    class_prior,
+    estimate,
+    importance,
+    label_frequency,
+    posterior,
+    q_value,
+    rules,
+    score,
+    sensitivity,
+)
 from polars_tice.options import Forest, Paper
 from polars_tice.tables.local import estimate_groups
 
@@ -19,11 +29,14 @@ __all__ = [
     "class_prior",
     "estimate",
     "estimate_groups",
+    "importance",
     "label_frequency",
     "metrics",
     "posterior",
+    "q_value",
     "rules",
     "score",
+    "sensitivity",
     "simulate_patients",
 ]
 

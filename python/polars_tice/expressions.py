@@ -37,6 +37,13 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
         The same rows and seed give the same bits. The default is 0.
     confidence
         The interval's level. The default is 0.95.
+    max_bias
+        The interval holds if no positive is more than this many times less likely to be labelled
+        than the likeliest ones. The default is 3, and 1 says that labelling is random.
+    effort
+        A column in proportion to a positive's chance of a label, such as the number of visits.
+    weight
+        A column of survey weights. Shares and `hidden_positives` then describe the population.
 
     Examples
     --------
@@ -96,6 +103,41 @@ def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> p
     return Query(labeled, features, options).per_group("rules")
 
 
+def sensitivity(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+    """Show how the interval grows with `max_bias`. The arguments are those of `estimate`.
+
+    The result is a list of structs of `max_bias`, `lower` and `upper`, at 1, 1.5, 2, 3, 5 and 10.
+
+    Examples
+    --------
+    >>> patients = tice.simulate_patients()
+    >>> found = patients.select(tice.sensitivity("diagnosed", "age", "marker")).item()
+    >>> found.struct["upper"].round(2).to_list()
+    [0.32, 0.36, 0.38, 0.42, 0.47, 0.54]
+    """
+    query = Query(labeled, features, options)
+    query.settings.require_forest("sensitivity()")
+    return query.per_group("sensitivity")
+
+
+def importance(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+    """List the ten features that the ranking leans on most. The arguments are those of `estimate`.
+
+    The result is a list of structs of `feature`, `importance` and `class_prior_without`. The last
+    comes from a new fit without that feature, and shows one that drives the labelling.
+
+    Examples
+    --------
+    >>> patients = tice.simulate_patients()
+    >>> found = patients.select(tice.importance("diagnosed", "age", "marker")).item()
+    >>> found.struct["feature"].to_list()
+    ['marker', 'age']
+    """
+    query = Query(labeled, features, options)
+    query.settings.require_forest("importance()")
+    return query.per_group("importance")
+
+
 def score(labeled: Column, *features: Features, **options: Unpack[ScoreOptions]) -> pl.Expr:
     """Give each row its chance of being labelled, from trees that never saw it.
 
@@ -125,6 +167,7 @@ def posterior(
 
     It is 1 on labelled rows, adds up to `hidden_positives` on the others, and is null where
     `class_prior` is. Give `class_prior=`, a number or a column, to use a prior that you know.
+    No unlabelled row is surer than the fit is of the top of the ranking.
 
     Examples
     --------
@@ -135,3 +178,19 @@ def posterior(
     1.0
     """
     return Query(labeled, features, options, class_prior).per_row("posterior")
+
+
+def q_value(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+    """Give each unlabelled row its false discovery rate. The arguments are those of `estimate`.
+
+    This is the expected share of negatives among the unlabelled rows that rank as high or higher.
+    It is null on labelled rows, and unless the status is `ok` or `verified`.
+
+    Examples
+    --------
+    >>> patients = tice.simulate_patients()
+    >>> listed = patients.filter(tice.q_value("diagnosed", "age", "marker").over("site") <= 0.1)
+    >>> listed["ill"].mean() > 0.9
+    True
+    """
+    return Query(labeled, features, options).per_row("q_value")

@@ -1,8 +1,10 @@
 //! One group in, one result out.
 
+mod robustness;
 mod rows;
 
-pub use rows::{add_up_to, posterior, score};
+pub use robustness::{Importance, importance, sensitivity};
+pub use rows::{add_up_to, posterior, q_value, score};
 
 use crate::error::Result;
 use crate::evidence::histogram::{Bin, Histogram};

@@ -2,14 +2,16 @@
 
 use super::examine;
 use crate::error::Result;
+use crate::evidence::Profile;
 use crate::evidence::histogram::Histogram;
 use crate::kernels::parallel;
 use crate::kernels::simd::vectorized;
 use crate::options::{Design, Options};
 use crate::rank::Ranking;
-use crate::report::{Estimate, Posterior, label_chances, top_chance};
+use crate::report::{Estimate, Posterior, Status, at_effort, label_chances, top_chance};
 use crate::sample::Observations;
 use crate::sample::weights::Factor;
+use crate::stats::ranks::{Ranked, rank_key, score_of};
 use crate::table::Group;
 
 const PIECE: usize = 1 << 14;
@@ -28,49 +30,101 @@ pub fn score(group: &Group, options: &Options) -> Result<Vec<f64>> {
 /// Each row's chance of being positive, given its label too. It is NaN where there is no estimate.
 pub fn posterior(group: &Group, options: &Options) -> Result<Vec<f64>> {
     let observations = Observations::new(group, options.seed)?;
-    if observations.total.unlabeled() == 0 && options.design == Design::Single {
-        return Ok(vec![1.0; group.n_rows()]);
+    Ok(chances(group, &observations, options)?.map_or_else(|| vec![f64::NAN; group.n_rows()], |found| found.0))
+}
+
+/// For each unlabelled row, the expected share of negatives among those that rank as high. It is NaN without a plateau.
+pub fn q_value(group: &Group, options: &Options) -> Result<Vec<f64>> {
+    let observations = Observations::new(group, options.seed)?;
+    let Some((chances, Status::Ok | Status::Verified)) = chances(group, &observations, options)? else {
+        return Ok(vec![f64::NAN; group.n_rows()]);
+    };
+    let Unlabeled { is_member, weights } = Unlabeled::new(group, &observations, &Factor::default());
+    let listed: Vec<f64> =
+        chances.iter().zip(weights).filter(|(_, weight)| *weight > 0.0).map(|pair| *pair.0).collect();
+    let (mut keys, mut q_values, mut rows, mut negatives) = (Vec::new(), Vec::new(), 0.0, 0.0);
+    for (key, tie) in Ranked::new(&listed, &vec![false; listed.len()]).ties() {
+        rows += f64::from(tie.rows);
+        negatives += f64::from(tie.rows) * (1.0 - score_of(key));
+        keys.push(key);
+        q_values.push((negatives / rows).clamp(0.0, 1.0));
     }
-    let (ranking, histogram, hidden, top) = match group.known_prior()? {
+    let pieces = parallel::map(chances.len(), chances.chunks(PIECE).zip(is_member.chunks(PIECE)), |(chances, are)| {
+        let of_row = |chance: f64| q_values[keys.partition_point(|&key| key < rank_key(chance))];
+        chances.iter().zip(are).map(|(&chance, &is)| if is { of_row(chance) } else { f64::NAN }).collect::<Vec<_>>()
+    });
+    Ok(pieces.concat())
+}
+
+/// The posterior of each row and the status that it rests on, if there is an estimate.
+fn chances(group: &Group, observations: &Observations, options: &Options) -> Result<Option<(Vec<f64>, Status)>> {
+    let (weights, efforts, design) = (Factor::weights(group)?, Factor::efforts(group)?, options.design);
+    if group.n_rows() == 0 || (observations.total.unlabeled() == 0 && design == Design::Single) {
+        return Ok(Some((vec![1.0; group.n_rows()], Status::AllLabeled)));
+    }
+    let (ranking, histogram, estimate, top) = match group.known_prior()? {
         Some(prior) => {
-            let ranking = Ranking::new(group, &observations, options.max_rows(), options.seed)?;
-            let histogram = Histogram::new(group, &observations, &ranking, &ranking.edges)?;
-            let known = Estimate::new(&histogram.total(), crate::report::Status::Ok, Some(prior), None, options.design);
-            (Some(ranking), histogram, known.hidden_positives, 1.0)
+            let ranking = Ranking::new(group, observations, options.max_rows(), options.seed)?;
+            let histogram = Histogram::new(group, observations, &ranking, &ranking.edges)?;
+            let estimate = Estimate::new(&histogram.total(), Status::Ok, Some(prior), None, design);
+            (Some(ranking), histogram, estimate, 1.0)
         }
-        None if group.prior.is_some() => return Ok(vec![f64::NAN; group.n_rows()]),
+        None if group.prior.is_some() => return Ok(None),
         None => {
-            let (ranking, evidence) = examine(group, &observations, options)?;
-            let hidden = Estimate::from_evidence(&evidence, options).hidden_positives;
+            let (ranking, evidence) = examine(group, observations, options)?;
+            let estimate = Estimate::from_evidence(&evidence, options);
             let top = evidence.ceiling().map_or(1.0, top_chance);
-            (ranking, evidence.histogram, hidden, top)
+            (ranking, evidence.histogram, estimate, top)
         }
     };
-    let (Some(hidden), Some(ranking)) = (hidden, ranking) else { return Ok(vec![f64::NAN; group.n_rows()]) };
+    let (Some(hidden), Some(ranking)) = (estimate.hidden_positives, ranking) else { return Ok(None) };
 
-    let weights = Factor::weights(group)?;
-    let scale = weights.largest().max(f64::MIN_POSITIVE);
-    let mut is_known = group.labeled.to_vec();
-    let mut counted: Vec<f64> = is_known
-        .iter()
-        .enumerate()
-        .map(|(row, &known)| if known { 0.0 } else { weights.of_row(row) / scale })
-        .collect();
-    if observations.are_units() {
-        observations.for_each(|unit| {
-            let weight = if unit.labeled { 0.0 } else { weights.of(&observations, &unit) / scale };
-            for (nth, entry) in observations.rows(&unit).iter().enumerate() {
-                let row = entry.row as usize;
-                (is_known[row], counted[row]) = (unit.labeled, if nth == 0 { weight } else { 0.0 });
+    let posterior = Posterior::new(&histogram, hidden, top, design);
+    let (mut chances, profile) = (ranking.interpolate(&posterior.chances), Profile::new(&histogram, design));
+    if efforts.varies() && design == Design::Single {
+        let (c, top) = (profile.frequency(hidden), posterior.chances[0].max(top));
+        observations.for_each(|observation| {
+            let effort = efforts.of(observations, &observation) * profile.per_effort;
+            for entry in observations.rows(&observation) {
+                chances[entry.row as usize] = at_effort(chances[entry.row as usize], top, c, effort);
             }
         });
     }
-    let mut chances = ranking.interpolate(&Posterior::new(&histogram, hidden, top, options.design).chances);
+    let unlabeled = Unlabeled::new(group, observations, &weights);
     // A sample of a group holds its share of the hidden positives.
-    let present = weights.total(&observations, group.labeled).over(histogram.total().mass)[0];
-    add_up_to(&mut chances, &counted, hidden * present / scale);
-    chances.iter_mut().zip(is_known).for_each(|(chance, known)| *chance = chance.max(known.into()));
-    Ok(chances)
+    let present = weights.total(observations, group.labeled).over(profile.total.mass)[0];
+    add_up_to(&mut chances, &unlabeled.weights, hidden * present / weights.largest().max(f64::MIN_POSITIVE));
+    chances
+        .iter_mut()
+        .zip(unlabeled.is_member)
+        .for_each(|(chance, is_hidden)| *chance = chance.max((!is_hidden).into()));
+    Ok(Some((chances, estimate.status)))
+}
+
+/// The rows without a label or, if there are units, the rows of units without one.
+struct Unlabeled {
+    is_member: Vec<bool>,
+    /// As shares of the largest. A unit's is on one of its rows.
+    weights: Vec<f64>,
+}
+
+impl Unlabeled {
+    fn new(group: &Group, observations: &Observations, factor: &Factor) -> Self {
+        let scale = 1.0 / factor.largest().max(f64::MIN_POSITIVE);
+        let mut is_member: Vec<bool> = group.labeled.iter().map(|labeled| !labeled).collect();
+        let weight = |(row, &is_member): (usize, &bool)| f64::from(is_member) * factor.of_row(row) * scale;
+        let mut weights: Vec<f64> = is_member.iter().enumerate().map(weight).collect();
+        if observations.are_units() {
+            observations.for_each(|unit| {
+                let weight = f64::from(!unit.labeled) * factor.of(observations, &unit) * scale;
+                for (nth, entry) in observations.rows(&unit).iter().enumerate() {
+                    let row = entry.row as usize;
+                    (is_member[row], weights[row]) = (!unit.labeled, if nth == 0 { weight } else { 0.0 });
+                }
+            });
+        }
+        Self { is_member, weights }
+    }
 }
 
 /// Nudges `chances`, keeping their order, until their sum with `weights`, which are from 0 to 1, is `total`.

@@ -19,6 +19,8 @@ pub struct Profile<'a> {
     pub total: Bin,
     /// Each bin's labels, and the rows at the labelled rows' mean effort that would do as much as its own.
     pub trials: Vec<Count<f64>>,
+    /// One over that effort.
+    pub per_effort: f64,
     /// The weight of the labels, had every row had that effort.
     even_labels: f64,
     /// The mean weight of a hidden positive over that of a labelled one.
@@ -66,7 +68,7 @@ impl<'a> Profile<'a> {
                 Design::Single => (of_labels / labeled.max(1.0) + (of_rows - 2.0 * of_labels) / rows.max(1.0)).max(0.0),
                 Design::CaseControl => of_labels / labeled.max(1.0) + of_rows / (rows - labeled).max(1.0),
             };
-        Self { bins, design, total, trials: trials.collect(), even_labels, hidden_weight, added_variance }
+        Self { bins, design, total, trials: trials.collect(), per_effort, even_labels, hidden_weight, added_variance }
     }
 
     /// The weight of the unlabelled positives if the label frequency is `c`.

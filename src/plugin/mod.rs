@@ -47,6 +47,14 @@ fn rules_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
     checked(inputs, &kwargs, output::rules(&[]))
 }
 
+fn sensitivity_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
+    checked(inputs, &kwargs, output::sensitivities(&[]))
+}
+
+fn importance_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
+    checked(inputs, &kwargs, output::importances(&[]))
+}
+
 fn per_row_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
     checked(inputs, &kwargs, output::per_row(Vec::new()))
 }
@@ -69,6 +77,21 @@ fn score(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
 #[polars_expr(output_type_func_with_kwargs = per_row_type)]
 fn posterior(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
     output::per_row(kwargs.each_group(&inputs[0], core::posterior)?)
+}
+
+#[polars_expr(output_type_func_with_kwargs = per_row_type)]
+fn q_value(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
+    output::per_row(kwargs.each_group(&inputs[0], core::q_value)?)
+}
+
+#[polars_expr(output_type_func_with_kwargs = sensitivity_type)]
+fn sensitivity(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
+    output::sensitivities(&kwargs.each_group(&inputs[0], core::sensitivity)?)
+}
+
+#[polars_expr(output_type_func_with_kwargs = importance_type)]
+fn importance(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
+    output::importances(&kwargs.each_group(&inputs[0], core::importance)?)
 }
 
 const PREDICTION_METRICS: [&str; 4] = ["precision", "recall", "f1", "accuracy"];

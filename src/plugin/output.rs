@@ -3,6 +3,7 @@
 use polars::prelude::*;
 use polars_arrow::offset::Offsets;
 
+use crate::estimate::Importance;
 use crate::report::Estimate;
 use crate::rules::Rule;
 
@@ -38,15 +39,35 @@ pub fn rules(found: &[Vec<Rule>]) -> PolarsResult<Series> {
     lists(&items, found.iter().map(Vec::len))
 }
 
+pub fn sensitivities(found: &[Vec<(f64, Estimate)>]) -> PolarsResult<Series> {
+    let all = || found.iter().flatten();
+    let items = structs(&[
+        Series::from_vec("max_bias".into(), all().map(|(max_bias, _)| *max_bias).collect::<Vec<_>>()),
+        Series::new("lower".into(), all().map(|(_, estimate)| estimate.lower).collect::<Vec<_>>()),
+        Series::new("upper".into(), all().map(|(_, estimate)| estimate.upper).collect::<Vec<_>>()),
+    ])?;
+    lists(&items, found.iter().map(Vec::len))
+}
+
+pub fn importances(found: &[Vec<Importance>]) -> PolarsResult<Series> {
+    let all = || found.iter().flatten();
+    let items = structs(&[
+        Series::new("feature".into(), all().map(|one| one.feature.as_str()).collect::<Vec<_>>()),
+        Series::from_vec("importance".into(), all().map(|one| one.share).collect::<Vec<_>>()),
+        Series::new("class_prior_without".into(), all().map(|one| one.class_prior_without).collect::<Vec<_>>()),
+    ])?;
+    lists(&items, found.iter().map(Vec::len))
+}
+
 pub fn metrics<const N: usize>(names: [&str; N], found: &[[Option<f64>; N]]) -> PolarsResult<Series> {
     let field = |index: usize| Series::new(names[index].into(), found.iter().map(|one| one[index]).collect::<Vec<_>>());
     structs(&std::array::from_fn::<_, N, _>(field))
 }
 
-/// A group of NaNs stands for nulls.
+/// NaN stands for null.
 pub fn per_row(mut found: Vec<Vec<f64>>) -> PolarsResult<Series> {
     let lengths: Vec<usize> = found.iter().map(Vec::len).collect();
-    let has_nulls = found.iter().any(|group| group.first().is_some_and(|value| value.is_nan()));
+    let has_nulls = found.iter().any(|group| group.iter().fold(false, |seen, value| seen | value.is_nan()));
     let values = if found.len() == 1 { found.remove(0) } else { found.concat() };
     let valid = has_nulls.then(|| values.iter().map(|value| !value.is_nan()).collect());
     lists(&Float64Chunked::from_vec_validity(PlSmallStr::EMPTY, values, valid).into_series(), lengths.into_iter())

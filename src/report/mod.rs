@@ -6,7 +6,7 @@ mod status;
 
 use serde::{Deserialize, Serialize};
 
-pub use posterior::{Posterior, label_chances, top_chance};
+pub use posterior::{Posterior, at_effort, label_chances, top_chance};
 pub use status::{FEWEST_LABELS, Status};
 
 use crate::evidence::histogram::Bin;

@@ -35,6 +35,16 @@ pub fn top_chance(ceiling: &Ceiling) -> f64 {
     if ceiling.has_plateau { (1.0 - impurity).max(PURITY_WITHOUT_PLATEAU) } else { PURITY_WITHOUT_PLATEAU }
 }
 
+/// A row's chance from its bin's, if it had `effort` times the mean effort, at which a positive's chance of a label is `c`.
+///
+/// Each look that finds nothing lowers the odds, by Bayes' rule. The doubt that caps the chance at `top` stays.
+pub fn at_effort(chance: f64, top: f64, c: f64, effort: f64) -> f64 {
+    /// c is not exact, so no effort makes a miss less likely than this.
+    const LEAST_MISS: f64 = 0.02;
+    let ratio = (1.0 - c * effort).max(LEAST_MISS) / (1.0 - c).max(LEAST_MISS);
+    if chance < top { top * chance * ratio / (chance * ratio + top - chance) } else { chance }
+}
+
 /// For each bin, the chance that an unlabelled row is positive. `Edges::interpolate` gives a row's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Posterior {
