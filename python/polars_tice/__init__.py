@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from polars_tice import _native, metrics
 from polars_tice._simulation import simulate_patients
+from polars_tice.checks import review
 from polars_tice.expressions import (
     class_prior,
     estimate,
@@ -34,6 +35,7 @@ __all__ = [
     "metrics",
     "posterior",
     "q_value",
+    "review",
     "rules",
     "score",
     "sensitivity",

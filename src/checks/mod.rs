@@ -7,15 +7,21 @@ mod bounds;
 mod calibration;
 mod class;
 mod composite;
+mod covariates;
 mod fairness;
+mod group;
 mod outcome;
+mod plan;
 mod read;
 mod sharing;
+mod strata;
 mod survey;
 
 use std::borrow::Cow;
 
+pub use group::{GroupChecks, Known};
 pub use outcome::Checked;
+pub use plan::review;
 pub use read::{Found, read};
 
 use crate::evidence::histogram::{Bin, Histogram};

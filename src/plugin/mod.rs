@@ -1,6 +1,7 @@
 //! The only code that knows Polars: entry points, inputs and outputs.
 
 mod blocks;
+mod checks;
 mod columns;
 mod input;
 mod output;
