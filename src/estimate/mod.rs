@@ -6,6 +6,7 @@ mod rows;
 pub use robustness::{Importance, importance, sensitivity};
 pub use rows::{add_up_to, posterior, q_value, score};
 
+use crate::checks::GroupChecks;
 use crate::error::Result;
 use crate::evidence::histogram::{Bin, Histogram};
 use crate::evidence::{Evidence, Profile};
@@ -19,8 +20,8 @@ use crate::table::Group;
 
 pub fn estimate(group: &Group, options: &Options) -> Result<Estimate> {
     let Method::Paper(paper) = &options.method else {
-        let evidence = examine(group, &Observations::new(group, options.seed)?, options)?.1;
-        return Ok(Estimate::from_evidence(&evidence, options));
+        let (_, evidence, checks) = examine_with_checks(group, &Observations::new(group, options.seed)?, options)?;
+        return Ok(checks.estimate(&evidence, options));
     };
     let total = Bin::plain(group.count().into());
     Ok(match Status::from_counts(group.count().into()) {
@@ -54,6 +55,17 @@ pub fn examine<'a>(
     let ranking = Status::from_counts(totals).is_none().then(rank).transpose()?;
     let evidence = Evidence::new(group, observations, ranking.as_ref(), options.design)?;
     Ok((ranking, evidence))
+}
+
+/// The ranking, the evidence along it, and the checks.
+fn examine_with_checks<'a>(
+    group: &'a Group,
+    observations: &'a Observations,
+    options: &Options,
+) -> Result<(Option<Ranking<'a>>, Evidence, GroupChecks)> {
+    let (mut ranking, mut evidence) = examine(group, observations, options)?;
+    let checks = GroupChecks::new(group, observations, &mut ranking, &mut evidence, options)?;
+    Ok((ranking, evidence, checks))
 }
 
 #[cfg(test)]

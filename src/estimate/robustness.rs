@@ -1,6 +1,6 @@
 //! What a reviewer asks: what if labelling isn't random, and what drives it?
 
-use super::{estimate, examine};
+use super::{estimate, examine_with_checks};
 use crate::error::Result;
 use crate::options::Options;
 use crate::rank::Ranking;
@@ -20,8 +20,8 @@ pub struct Importance {
 
 /// The estimate at each of several values of `max_bias`, from one fit.
 pub fn sensitivity(group: &Group, options: &Options) -> Result<Vec<(f64, Estimate)>> {
-    let evidence = examine(group, &Observations::new(group, options.seed)?, options)?.1;
-    let at = |max_bias| (max_bias, Estimate::from_evidence(&evidence, &Options { max_bias, ..options.clone() }));
+    let (_, evidence, checks) = examine_with_checks(group, &Observations::new(group, options.seed)?, options)?;
+    let at = |max_bias| (max_bias, checks.estimate(&evidence, &Options { max_bias, ..options.clone() }));
     Ok(BIASES.map(at).to_vec())
 }
 

@@ -1,6 +1,7 @@
 //! One group in, a value for each row out.
 
-use super::examine;
+use super::examine_with_checks;
+use crate::checks::Known;
 use crate::error::Result;
 use crate::evidence::Profile;
 use crate::evidence::histogram::Histogram;
@@ -30,7 +31,10 @@ pub fn score(group: &Group, options: &Options) -> Result<Vec<f64>> {
 /// Each row's chance of being positive, given its label too. It is NaN where there is no estimate.
 pub fn posterior(group: &Group, options: &Options) -> Result<Vec<f64>> {
     let observations = Observations::new(group, options.seed)?;
-    Ok(chances(group, &observations, options)?.map_or_else(|| vec![f64::NAN; group.n_rows()], |found| found.0))
+    let mut chances =
+        chances(group, &observations, options)?.map_or_else(|| vec![f64::NAN; group.n_rows()], |found| found.0);
+    Known::new(group, &observations)?.overwrite(&mut chances);
+    Ok(chances)
 }
 
 /// For each unlabelled row, the expected share of negatives among those that rank as high. It is NaN without a plateau.
@@ -59,27 +63,30 @@ pub fn q_value(group: &Group, options: &Options) -> Result<Vec<f64>> {
 /// The posterior of each row and the status that it rests on, if there is an estimate.
 fn chances(group: &Group, observations: &Observations, options: &Options) -> Result<Option<(Vec<f64>, Status)>> {
     let (weights, efforts, design) = (Factor::weights(group)?, Factor::efforts(group)?, options.design);
-    if group.n_rows() == 0 || (observations.total.unlabeled() == 0 && design == Design::Single) {
+    let known = Known::new(group, observations)?;
+    if group.n_rows() == 0 || (observations.total.unlabeled() == 0 && design == Design::Single && known.is_empty()) {
         return Ok(Some((vec![1.0; group.n_rows()], Status::AllLabeled)));
     }
-    let (ranking, histogram, estimate, top) = match group.known_prior()? {
+    let (ranking, histogram, estimate, top, [calibrated, of_labeled]) = match group.known_prior()? {
         Some(prior) => {
             let ranking = Ranking::new(group, observations, options.max_rows(), options.seed)?;
             let histogram = Histogram::new(group, observations, &ranking, &ranking.edges)?;
             let estimate = Estimate::new(&histogram.total(), Status::Ok, Some(prior), None, design);
-            (Some(ranking), histogram, estimate, 1.0)
+            (Some(ranking), histogram, estimate, 1.0, [None, None])
         }
         None if group.prior.is_some() => return Ok(None),
         None => {
-            let (ranking, evidence) = examine(group, observations, options)?;
-            let estimate = Estimate::from_evidence(&evidence, options);
+            let (ranking, evidence, checks) = examine_with_checks(group, observations, options)?;
+            let estimate = checks.estimate(&evidence, options);
+            let calibrated = checks.chances(&evidence, estimate);
             let top = evidence.ceiling().map_or(1.0, top_chance);
-            (ranking, evidence.histogram, estimate, top)
+            (ranking, evidence.histogram, estimate, top, calibrated)
         }
     };
     let (Some(hidden), Some(ranking)) = (estimate.hidden_positives, ranking) else { return Ok(None) };
 
-    let posterior = Posterior::new(&histogram, hidden, top, design);
+    let posterior =
+        calibrated.map_or_else(|| Posterior::new(&histogram, hidden, top, design), |chances| Posterior { chances });
     let (mut chances, profile) = (ranking.interpolate(&posterior.chances), Profile::new(&histogram, design));
     if efforts.varies() && design == Design::Single {
         let (c, top) = (profile.frequency(hidden), posterior.chances[0].max(top));
@@ -90,14 +97,17 @@ fn chances(group: &Group, observations: &Observations, options: &Options) -> Res
             }
         });
     }
-    let unlabeled = Unlabeled::new(group, observations, &weights);
+    let mut unlabeled = Unlabeled::new(group, observations, &weights);
+    let found = known.take(&mut unlabeled.weights);
     // A sample of a group holds its share of the hidden positives.
     let present = weights.total(observations, group.labeled).over(profile.total.mass)[0];
-    add_up_to(&mut chances, &unlabeled.weights, hidden * present / weights.largest().max(f64::MIN_POSITIVE));
-    chances
-        .iter_mut()
-        .zip(unlabeled.is_member)
-        .for_each(|(chance, is_hidden)| *chance = chance.max((!is_hidden).into()));
+    let total = hidden * present / weights.largest().max(f64::MIN_POSITIVE);
+    add_up_to(&mut chances, &unlabeled.weights, (total - found).max(0.0));
+    let of_labeled = of_labeled.map(|by_bin| ranking.interpolate(&by_bin));
+    for (row, chance) in chances.iter_mut().enumerate().filter(|(row, _)| !unlabeled.is_member[*row]) {
+        *chance = of_labeled.as_ref().map_or(1.0, |chances| chances[row]);
+    }
+    known.overwrite(&mut chances);
     Ok(Some((chances, estimate.status)))
 }
 
