@@ -28,6 +28,12 @@ def by_site(frame, *features, **options):
     return grouped.unnest("estimate").sort("site")
 
 
+def coverage(found, truth):
+    """The share of groups that have an estimate and hold `truth` within its limits."""
+    holds = pl.lit(truth).is_between("lower", "upper") & pl.col("class_prior").is_not_null()
+    return found.select(holds.mean()).item()
+
+
 def width(found):
     return found["upper"] - found["lower"]
 

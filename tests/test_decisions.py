@@ -1,4 +1,4 @@
-"""`score`, `posterior` and `rules`."""
+"""`score`, `posterior`, `q_value`, `sensitivity`, `importance` and `rules`."""
 
 import re
 
@@ -67,6 +67,72 @@ def test_the_rows_of_a_unit_share_a_posterior():
     assert units["posterior"].sum() == pytest.approx(
         estimate(visits, unit="id")["class_prior"] * 2000
     )
+
+
+def test_posterior_keeps_the_order_of_the_ranking():
+    found = FRAME.with_columns(tice.posterior("s", score="x0")).filter(~pl.col("s"))
+    assert (found.sort("x0")["posterior"].diff().drop_nulls() > 0).all()
+
+
+def test_posterior_is_not_sure_where_the_classes_overlap():
+    frame = table(100_000, prior=0.1, gap=0.5, sites=10)
+    found = frame.with_columns(tice.posterior("s", X).over("site")).filter(~pl.col("s"))
+    assert 0.5 < found["posterior"].max() < 0.8
+
+
+@pytest.mark.parametrize("level", [0.1, 0.2])
+def test_a_list_cut_at_a_q_value_holds_that_share_of_negatives(level):
+    frame = table(100_000, gap=1.8, sites=10).with_columns(tice.q_value("s", X).over("site"))
+    assert frame["q_value"].is_null().equals(frame["s"])
+    listed = frame.filter(pl.col("q_value") <= level)
+    assert level / 3 < 1 - listed["y"].mean() < level + 0.01
+
+
+def test_q_value_is_the_running_mean_of_the_posterior():
+    found = FRAME.with_columns(tice.posterior("s", X), tice.q_value("s", X)).drop_nulls("q_value")
+    last_of_ties = pl.col("posterior").is_last_distinct()
+    running = (1 - pl.col("posterior")).cum_sum() / pl.int_range(1, pl.len() + 1)
+    gaps = (running - pl.col("q_value")).filter(last_of_ties).abs()
+    assert found.sort("posterior", descending=True).select(gaps.max()).item() < 1e-9
+
+
+@pytest.mark.parametrize("gap", [0, 0.5])
+def test_q_value_is_null_without_a_plateau(gap):
+    assert table(5000, gap=gap).select(tice.q_value("s", X))["q_value"].null_count() == 5000
+
+
+def test_sensitivity_is_the_interval_at_each_bias():
+    found = FRAME.select(tice.sensitivity("s", X)).item().struct.unnest()
+    assert found["max_bias"].to_list() == [1, 1.5, 2, 3, 5, 10]
+    assert (found["upper"].diff().drop_nulls() > 0).all()
+    for bias, *limits in found.gather_every(2).rows():
+        alone = estimate(FRAME, max_bias=bias)
+        assert limits == [alone["lower"], alone["upper"]]
+
+
+def test_importance_shows_the_column_that_drives_the_labelling():
+    is_insured = pl.col("x3") > 0
+    frame = table(20_000, c=0.8).with_columns(
+        s=pl.col("s") & (is_insured | (pl.int_range(20_000) % 4 == 0)), x_same=1
+    )
+    found = frame.select(tice.importance("s", "x_same", "x0", "x1", "x2", "x3")).item()
+    found = found.struct.unnest()
+    assert found["importance"].is_sorted(descending=True)
+    assert found["importance"].sum() == pytest.approx(1)
+    without = dict(found.select("feature", "class_prior_without").rows())
+    assert without.pop("x3") == estimate(frame, "x0", "x1", "x2")["class_prior"]
+    assert estimate(frame, "x0", "x1", "x2")["class_prior"] == pytest.approx(0.3, abs=0.02)
+    assert sorted(without) == ["x0", "x1", "x2"]
+    assert max(without.values()) < 0.22
+
+
+def test_importance_lists_ten_features_or_none():
+    found = table(3000, width=30).select(tice.importance("s", X)).item()
+    assert len(found) == 10
+    assert sorted(found.struct["feature"][:3]) == ["x0", "x1", "x2"]
+    assert table(50, c=0).select(tice.importance("s", X)).item().is_empty()
+    only = table(3000).select(tice.importance("s", "x0")).item().to_list()
+    assert only == [{"feature": "x0", "importance": 1, "class_prior_without": None}]
 
 
 def as_sql(rule):

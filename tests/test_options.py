@@ -21,6 +21,8 @@ import polars_tice as tice
         (tice.Paper, "max_split", 5),
         (tice.Forest, "max_rows", 10),
         (tice.estimate, "confidence", 95),
+        (tice.estimate, "max_bias", 0.5),
+        (tice.estimate, "max_bias", float("nan")),
         (tice.estimate, "design", "case-control"),
         (tice.estimate, "seed", 2**64),
         (tice.estimate, "seed", None),
@@ -35,6 +37,12 @@ def test_a_bad_option_is_named_at_once(build, name, value):
     arguments = () if isinstance(build, type) else ("s", "x")
     with pytest.raises((TypeError, ValueError), match=name):
         build(*arguments, **{name: value})
+
+
+@pytest.mark.parametrize("build", [tice.sensitivity, tice.importance, tice.q_value])
+def test_paper_refuses_what_needs_a_ranking(build):
+    with pytest.raises(ValueError, match=build.__name__):
+        build("s", "x", method=tice.Paper())
 
 
 def test_numpy_numbers_are_numbers():

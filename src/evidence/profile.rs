@@ -10,6 +10,8 @@ const STEP_LABELS: f64 = 5.0;
 const STEP_SHARE: f64 = 0.05;
 /// Rows without any label among them are still not certain to be negative: the group is given this much of one.
 const UNSEEN_LABELS: f64 = 0.1;
+/// A stretch needs the effort of this many typical rows before its mean effort is steady enough to divide by.
+const STRETCH_TRIALS: f64 = 10.0;
 /// Hidden positives are taken to weigh what labelled ones do, unless they differ by this many standard errors.
 const WEIGHTS_DIFFER: f64 = 3.0;
 
@@ -46,7 +48,7 @@ impl<'a> Profile<'a> {
         for (index, &bin) in bins.iter().enumerate() {
             stretch += bin;
             left -= bin.count.labeled;
-            if (stretch.count.labeled >= STEP_LABELS && searched(stretch.mass_effort) > 0.0)
+            if (stretch.count.labeled >= STEP_LABELS && searched(stretch.effort) * per_effort >= STRETCH_TRIALS)
                 || index + 1 == bins.len()
                 || (left < 0.5 && stretch.count.labeled > 0.0)
             {
@@ -109,12 +111,6 @@ impl<'a> Profile<'a> {
         (self.prior(c) + self.purities(rates, c).map(more).sum::<f64>()).min(1.0)
     }
 
-    /// The share of the prior's positives that lie where `max_bias` can't make a bin pure, and so multiplies them in full.
-    pub fn share_on_slope(&self, rates: &[f64], c: f64, max_bias: f64) -> f64 {
-        let on_slope = self.purities(rates, c).filter(|(_, purity)| max_bias * purity < 1.0);
-        on_slope.map(|(share, purity)| share * purity).sum::<f64>() / self.prior(c).max(f64::MIN_POSITIVE)
-    }
-
     /// Each bin's share of the rows that the prior describes, and of positives among them under random labelling.
     fn purities(&self, rates: &[f64], c: f64) -> impl Iterator<Item = (f64, f64)> {
         self.bins.iter().zip(rates).map(move |(bin, &rate)| {
@@ -166,4 +162,55 @@ fn hidden_weight(bins: &[Bin], total: &Bin) -> (f64, f64) {
     let z = log / variance.sqrt().max(1e-9) / WEIGHTS_DIFFER;
     let trust = 1.0 - 1.0 / (z * z * z * z).max(1.0);
     (libm::exp(trust * log), trust * variance)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each bin is a list of how many rows have a label, a weight and an effort.
+    fn histogram(bins: &[&[(usize, bool, f64, f64)]]) -> Histogram {
+        let bin = |kinds: &&[(usize, bool, f64, f64)]| {
+            let mut bin = Bin::default();
+            for &(rows, labeled, weight, effort) in *kinds {
+                (0..rows).for_each(|_| bin += Bin::of(labeled, weight, effort));
+            }
+            bin
+        };
+        Histogram { bins: bins.iter().map(bin).collect() }
+    }
+
+    #[test]
+    fn the_bound_is_the_mean_of_the_capped_purities() {
+        let bins = [500.0, 250.0, 50.0, 10.0].map(|labeled| Bin::plain(Count { rows: 1000.0, labeled })).to_vec();
+        let histogram = Histogram { bins };
+        for (max_bias, purities) in [(1.0, [1.0, 0.5, 0.1, 0.02]), (3.0, [1.0, 1.0, 0.3, 0.06])] {
+            let expected = purities.iter().sum::<f64>() / 4.0;
+            assert!((bias_bound(&histogram, 0.5, max_bias, Design::Single) - expected).abs() < 1e-12);
+        }
+    }
+
+    #[test]
+    fn effort_reaches_rows_that_had_none() {
+        // 600 of 1,000 rows are positive, and an effort of 4 finds half of them.
+        let bins: [&[_]; 3] = [
+            &[(100, true, 1.0, 4.0), (100, false, 1.0, 4.0)],
+            &[(50, true, 1.0, 4.0), (50, false, 1.0, 4.0), (300, false, 1.0, 0.0)],
+            &[(400, false, 1.0, 2.0)],
+        ];
+        let histogram = histogram(&bins);
+        let profile = Profile::new(&histogram, Design::Single);
+        assert_eq!(profile.rates()[..2], [0.5, 0.5]);
+        assert!((profile.prior(0.5) - 0.6).abs() < 1e-12 && (profile.frequency(450.0) - 0.5).abs() < 1e-12);
+    }
+
+    #[test]
+    fn weights_may_depend_on_the_class_or_on_the_label() {
+        for (labeled, hidden) in [(3.0, 3.0), (1.0, 5.0)] {
+            let histogram =
+                histogram(&[&[(100, true, labeled, 1.0), (100, false, hidden, 1.0)], &[(800, false, 1.0, 1.0)]]);
+            let prior = Profile::new(&histogram, Design::Single).prior(0.5);
+            assert!((prior - 600.0 / 1400.0).abs() < 0.002, "{prior}");
+        }
+    }
 }

@@ -92,3 +92,40 @@ impl Posterior {
 fn damping(x: f64) -> f64 {
     1.0 / (1.0 + (x * x) * (x * x)).sqrt().sqrt()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::stats::Count;
+
+    fn histogram() -> Histogram {
+        let bins = [400.0, 420.0, 200.0, 40.0, 0.0, 0.0].map(|labeled| Bin::plain(Count { rows: 1000.0, labeled }));
+        Histogram { bins: bins.to_vec() }
+    }
+
+    #[test]
+    fn chances_fall_stay_under_the_top_and_add_up() {
+        let histogram = histogram();
+        for (hidden, top) in [(10.0, 1.0), (1500.0, 1.0), (1500.0, 0.7), (4500.0, 1.0)] {
+            let chances = Posterior::new(&histogram, hidden, top, Design::Single).chances;
+            let sum: f64 = chances.iter().zip(&histogram.bins).map(|(p, bin)| p * bin.count.unlabeled()).sum();
+            assert!((sum / hidden - 1.0).abs() < 1e-9 && chances[0] <= top, "{chances:?}");
+            assert!(chances.is_sorted_by(|a, b| a >= b));
+        }
+    }
+
+    #[test]
+    fn small_chances_follow_bayes_rule() {
+        // At c = 0.9, the chance is (1 - c) / c times the odds of a label, and 1,060 labels hide a ninth as many.
+        let chances = Posterior::new(&histogram(), 1060.0 / 9.0, 1.0, Design::Single).chances;
+        assert!((chances[2] - 0.25 / 9.0).abs() < 1e-4, "{chances:?}");
+        // Half of the rows are positive. An effort that finds half of them leaves 1 in 3, and none leaves 1 in 2.
+        assert!((at_effort(1.0 / 3.0, 1.0, 0.5, 0.0) - 0.5).abs() < 1e-12);
+    }
+
+    #[test]
+    fn q_values_are_running_means() {
+        let posterior = Posterior { chances: vec![1.0, 0.5, 0.0, 0.0, 0.0, 0.0] };
+        assert_eq!(posterior.q_values(&histogram())[..3], [0.0, 290.0 / 1180.0, 1090.0 / 1980.0]);
+    }
+}
