@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from uuid import UUID
 
 import duckdb
 import numpy as np
@@ -85,6 +86,7 @@ def test_used_columns(expr, used):
         (pd.Categorical([7, None, 3]), ["7", None, "3"]),
         (pd.Categorical([7, None, 3], ordered=True), [7, None, 3]),
         (pd.cut([1, np.nan, 3], [0, 2, 4]), ["(0, 2]", None, "(2, 4]"]),
+        ([None, UUID(int=1)], [None, str(UUID(int=1))]),
         (pd.array([True, None, False]), [True, None, False]),
         (pd.arrays.SparseArray([0.0, np.nan, 2.0]), [0, None, 2]),
         (np.array([1, None, 2.5], object), [1, None, 2.5]),

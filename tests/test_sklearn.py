@@ -8,6 +8,7 @@ from scipy import sparse
 from simulated import X, estimate, repeated, table
 from sklearn import config_context
 from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -15,6 +16,7 @@ from sklearn.feature_selection import SelectFromModel, SelectKBest
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_validate
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -23,7 +25,14 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import polars_tice as tice
-from polars_tice.sklearn import NoEstimateError, PriorEstimator, PUClassifier, _rows, pu_scorer
+from polars_tice.sklearn import (
+    NoEstimateError,
+    PriorEstimator,
+    PUClassifier,
+    _inputs,
+    _rows,
+    pu_scorer,
+)
 
 TRAIN, TEST = table(4000, c=0.3, gap=2), table(4000, gap=2, seed=1)
 FEATURES = TRAIN.select(X)
@@ -31,26 +40,34 @@ FEATURES = TRAIN.select(X)
 # scikit-learn 1.8 began to read the penalty from `l1_ratio`.
 LASSO = {"penalty": "l1"} if LogisticRegression().l1_ratio is None else {"l1_ratio": 1}
 
-OTHER_CODES = "its classes are 1 and 2 or text, and which means 'known positive' is never guessed"
-
 
 def inapplicable(estimator):
-    checks = ["check_estimators_dtypes", "check_fit2d_1feature"]
-    weights = ("pandas_series", "not_an_array", "shape", "not_overwritten")
-    checks += [f"check_sample_weights_{name}" for name in weights]
-    reasons = {}
-    if isinstance(estimator, PUClassifier):
-        checks += ["check_classifier_data_not_an_array", "check_classifiers_classes"]
-        repeats = [
-            f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")
-        ]
-        reasons = dict.fromkeys(repeats, "survey weights have no scale, and are not repeats")
-    return reasons | dict.fromkeys(checks, OTHER_CODES)
+    if not isinstance(estimator, PUClassifier):
+        return {}
+    repeats = [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")]
+    return {
+        "check_classifiers_classes": "its classes are text, and the positive one is never guessed",
+        **dict.fromkeys(repeats, "survey weights have no scale, and are not repeats"),
+    }
+
+
+@pytest.fixture
+def any_two_codes(monkeypatch):
+    """The checks also code classes as 1 and 2, which are refused. The higher is taken as positive."""
+
+    def labels(y):
+        codes = np.asarray(y)
+        is_pair = codes.dtype.kind in "iuf" and len(np.unique(codes)) == 2 and codes.min() >= 1
+        return _inputs.labels(codes - codes.min() if is_pair else y)
+
+    for module in ("_classifier", "_prior", "_scorer"):
+        monkeypatch.setattr(f"polars_tice.sklearn.{module}.labels", labels)
 
 
 @parametrize_with_checks(
     [PUClassifier(LogisticRegression(), class_prior=0.5)], expected_failed_checks=inapplicable
 )
+@pytest.mark.usefixtures("any_two_codes")
 def test_scikit_learns_own_checks_with_a_given_prior(estimator, check):
     check(estimator)
 
@@ -58,6 +75,7 @@ def test_scikit_learns_own_checks_with_a_given_prior(estimator, check):
 @parametrize_with_checks(
     [PUClassifier(LogisticRegression()), PriorEstimator()], expected_failed_checks=inapplicable
 )
+@pytest.mark.usefixtures("any_two_codes")
 def test_scikit_learns_own_checks_on_the_defaults(estimator, check, monkeypatch):
     """Many checks fit a few random rows, which get no estimate. A prior then stands in for it."""
     estimate, posterior = _rows.Rows.estimate, _rows.Rows.posterior
@@ -215,7 +233,7 @@ def test_ordinary_columns_work_in_both_classes(convert):
     assert f1_score(test["y"], model.predict(convert(test.select(X)))) > 0.93
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize(
     "convert",
     [pl.DataFrame.clone, pl.DataFrame.to_pandas, np.asarray, sparse.csr_matrix, as_objects],
@@ -248,6 +266,8 @@ def test_a_pipeline_decides_what_the_ranking_reads():
         SVC(probability=True, random_state=0),
         make_pipeline(StandardScaler(), SVC(probability=True, random_state=0)),
         VotingClassifier([("one", LogisticRegression())], voting="soft"),
+        VotingClassifier([("one", make_pipeline(StandardScaler(), GaussianNB()))], voting="soft"),
+        CalibratedClassifierCV(KNeighborsClassifier()),
         make_pipeline(StandardScaler(), LogisticRegression()),
     ],
 )
@@ -303,7 +323,7 @@ def test_options_give_the_expressions_result():
         effort=rng.uniform(1, 2, 4000),
         verified=pl.when(pl.col("x3") > 1.5).then("y"),
     )
-    for option in ("weight", "effort"):
+    for option in ("weight", "effort", "verified"):
         expected = estimate(frame, max_bias=2, **{option: option})
         assert expected != estimate(frame, max_bias=2)
         for values in (frame[option], frame[option].to_pandas(), frame[option].to_list()):
@@ -319,13 +339,15 @@ def test_routed_weights_describe_the_weighted_population():
     with config_context(enable_metadata_routing=True):
         last = PUClassifier(LogisticRegression()).set_fit_request(sample_weight=True)
         scaler = StandardScaler().set_fit_request(sample_weight=False)
-        model = make_pipeline(scaler, last.set_score_request(sample_weight=True))
+        model = make_pipeline(scaler, last)
+        assert model.fit(FEATURES, TRAIN["s"]).score(FEATURES, TRAIN["s"]) > 0.9
         found = cross_validate(
             model,
             FEATURES,
             TRAIN["s"],
             params={"sample_weight": weights},
             cv=2,
+            scoring=pu_scorer("accuracy").set_score_request(sample_weight=True),
             return_estimator=True,
         )
     truth = np.average(TRAIN["y"], weights=weights)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection
 from importlib.util import find_spec
 from typing import Any
+from uuid import UUID
 
 import polars as pl
 
@@ -43,6 +44,8 @@ def as_series(column: Any, verbatim: bool) -> pl.Series:
         return pl.DataFrame(ends).to_struct()
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
+    if pd.api.types.is_object_dtype(dtype) and isinstance(next(iter(column.dropna()), None), UUID):
+        column = column.map(str, na_action="ignore")
     if find_spec("pyarrow"):
         import pyarrow as pa
 

@@ -21,7 +21,7 @@ from polars_tice.sklearn._scorer import pu_scorer
 
 
 def _wrapped_has(method: str) -> Any:
-    return available_if(lambda self: hasattr(self.estimator, method))
+    return available_if(lambda self: hasattr(getattr(self, "estimator_", self.estimator), method))
 
 
 class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):

@@ -54,7 +54,9 @@ def column(values: Any) -> pl.Series:
     if hasattr(values, "iloc") and values.ndim == 1:
         return as_series(values, verbatim=True)
     if not isinstance(values, pl.Series):
-        values = _typed(column_or_1d(values, warn=True), is_text=False)
+        values = column_or_1d(values, warn=True)
+        is_text = values.dtype.kind in "OU" and any(isinstance(item, str) for item in values)
+        values = _typed(values, is_text)
     return values.fill_nan(None) if values.dtype.is_float() else values  # type: ignore[no-any-return]
 
 

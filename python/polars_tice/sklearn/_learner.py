@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from contextlib import suppress
 from inspect import signature
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn import config_context, get_config
+from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
-from sklearn.exceptions import UnsetMetadataPassedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils import _safe_indexing
+from sklearn.utils.validation import has_fit_parameter
 
 from polars_tice.sklearn._inputs import is_frame
 
@@ -35,20 +34,27 @@ def weight_argument(learner: BaseEstimator) -> str:
 
 def fitted(learner: BaseEstimator, X: Any, weights: Any) -> BaseEstimator:
     """A clone, fitted on each row as a negative and as a positive, with the rows of `weights`."""
-    parameters = learner.get_params().items()
-    if any(name.split("__")[-1] == "probability" and value is True for name, value in parameters):
-        # libsvm calibrates without the weights, so they become numbers of copies.
+    if not _honours_weights(learner):
         order = np.argsort(weights[1], kind="stable")
         copies = drawn(weights[:, order].T.ravel(), len(order))
         return clone(learner).fit(_safe_indexing(X, order[copies // 2]), copies % 2)
     classes, rows = np.nonzero(weights >= LEAST_WEIGHT * weights.max(axis=1, keepdims=True))
-    X, weights = _safe_indexing(X, rows), weights[classes, rows]
-    if get_config()["enable_metadata_routing"]:
-        # The weights are ours, so the user need not have asked for them.
-        with suppress(UnsetMetadataPassedError):
-            return clone(learner).fit(X, classes, sample_weight=weights)
+    arguments = {weight_argument(learner): weights[classes, rows]}
+    # The weights are ours, so the user need not have asked for them.
     with config_context(enable_metadata_routing=False):
-        return clone(learner).fit(X, classes, **{weight_argument(learner): weights})
+        return clone(learner).fit(_safe_indexing(X, rows), classes, **arguments)
+
+
+def _honours_weights(learner: BaseEstimator) -> bool:
+    """Whether every classifier in it does. If not, the weights become numbers of copies."""
+    if isinstance(learner, Pipeline):
+        return _honours_weights(learner[-1])
+    parts = [learner, *(part for part in learner.get_params().values() if hasattr(part, "predict"))]
+    # libsvm takes weights, but calibrates its probabilities without them.
+    return all(
+        has_fit_parameter(part, "sample_weight") and getattr(part, "probability", None) is not True
+        for part in parts
+    )
 
 
 def drawn(weights: Any, n: int) -> Any:

@@ -82,6 +82,9 @@ class Scorer:
     def get_metadata_routing(self) -> Any:
         return self._requests.get_metadata_routing()
 
+    # Its name in scikit-learn 1.6.
+    _get_metadata_request = get_metadata_routing
+
     def _accept_sample_weight(self) -> bool:
         """Searches ask this when routing is off."""
         return True
