@@ -44,7 +44,9 @@ def faceted_chart(frame, *arguments, by):
     return groups_chart(frame.with_columns(first=1), *arguments, by=["first", by])
 
 
-@pytest.mark.parametrize("draw", [groups_chart, faceted_chart, tice.plot.ceiling])
+@pytest.mark.parametrize(
+    "draw", [groups_chart, faceted_chart, tice.plot.ceiling, tice.plot.sensitivity]
+)
 def test_users_text_reads_as_itself_and_cannot_end_a_script(draw):
     key = "x.y:Q</SCRIPT>"
     frame = table(3000, sites=6).with_columns(
@@ -149,3 +151,15 @@ def test_ceiling_says_when_there_is_no_estimate():
     assert "no_signal" in drawn(tice.plot.ceiling(table(500, gap=0), "s", X))
     with pytest.raises(ValueError, match="no row is labelled"):
         tice.plot.ceiling(table(500, c=0), "s", X)
+
+
+def test_sensitivity_draws_the_interval_at_each_bias():
+    frame = table(4000, gap=1.5)
+    chart = tice.plot.sensitivity(frame, "s", X)
+    assert {"1", "1.5", "10"} <= set(texts(chart))
+    for point in chart.data.values:
+        expected = estimate(frame, max_bias=point["max_bias"])
+        assert all(point[field] == expected[field] for field in ("class_prior", "lower", "upper"))
+    assert "no_labels" in drawn(tice.plot.sensitivity(table(500, c=0), "s", X))
+    with pytest.raises(ValueError, match="Paper"):
+        tice.plot.sensitivity(frame, "s", X, method=tice.Paper())

@@ -66,7 +66,7 @@ def ceiling(
         "start:Q",
         title="rows, from the most positive-looking",
         scale=alt.Scale(type="symlog", constant=linear, domain=[0, 1]),
-        axis=alt.Axis(format=".4~%", values=ticks, labelOverlap="greedy"),
+        axis=alt.Axis(format=".4~%", values=ticks, labelOverlap="greedy", labelSeparation=6),
     )
     # A block of a few rows has limits far above any rate.
     highest = table.select(pl.max_horizontal("rate", "c").max()).item() or 1

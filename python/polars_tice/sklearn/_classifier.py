@@ -38,7 +38,8 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         chances come from what its first steps make of `X`.
     class_prior
         The true share of positives. By default it is estimated, and `fit` raises
-        `NoEstimateError` if the data can't tell it.
+        `NoEstimateError` if the data can't tell it. An estimate comes with `lower_`, `upper_` and
+        `status_`.
     design, seed, max_bias
         As in `tice.estimate`.
 
@@ -93,8 +94,12 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         features = prepared(self.estimator, X) if is_pipeline else X
         metadata = {"effort": effort, "verified": verified, "review": review}
         rows = Rows(features, labeled, options, sample_weight=sample_weight, **metadata)
-        self.class_prior_: float = rows.estimate()["class_prior"] if prior is None else prior
-        weights = self._weights(rows, rows.posterior(prior))
+        found = rows.estimate() if prior is None else {"class_prior": prior}
+        self.class_prior_: float = found["class_prior"]
+        self.lower_, self.upper_, self.status_ = map(found.get, ("lower", "upper", "status"))
+        # Checks calibrate the chances. Without them, a prior taken as known trains the best model.
+        chances = rows.posterior(self.class_prior_ if verified is None else prior)
+        weights = self._weights(rows, chances)
         allow_nan = get_tags(self.estimator).input_tags.allow_nan
         self.encoder_ = None if is_pipeline else Encoder(X, allow_nan)
         encoded = X if self.encoder_ is None else self.encoder_.transform(X)
