@@ -366,3 +366,15 @@ def test_bad_metadata_is_a_value_error(model):
         model.fit(FEATURES, TRAIN["s"], verified=[True])
     with pytest.raises(ValueError, match="does not support weight="):
         PriorEstimator(method=tice.Paper()).fit(FEATURES, TRAIN["s"], np.ones(4000))
+
+
+def test_planned_checks_are_routed_through_a_pipeline():
+    frame = TRAIN.with_columns(review=tice.review("s", X))
+    verified = frame.select(pl.when(pl.col("review").is_not_null()).then("y")).to_series()
+    expected = estimate(frame.with_columns(verified), verified="y", review="review")
+    with config_context(enable_metadata_routing=True):
+        last = PUClassifier(LogisticRegression()).set_fit_request(verified=True, review=True)
+        model = make_pipeline("passthrough", last)
+        model.fit(FEATURES, frame["s"], verified=verified, review=frame["review"].to_numpy())
+    assert (last.status_, last.class_prior_) == ("verified", expected["class_prior"])
+    assert f1_score(TEST["y"], model.predict(TEST.select(X))) > 0.9
