@@ -50,4 +50,25 @@ pub enum Error {
     PriorValue { column: String, values: String },
     #[error("{role} column {column:?} holds {value}, but {rule}")]
     Value { role: &'static str, column: String, value: String, rule: String },
+    #[error(
+        "a unit of {unit:?} lies in several strata of {strata:?}, and would count in each. Give each unit one stratum, \
+         such as that of its first row"
+    )]
+    UnitCrossesStrata { unit: String, strata: Vec<String> },
+    #[error("the table gave other rows when it was read again. Collect it, or save it with sink_parquet, first")]
+    TableChanged,
+    #[error("this is not a model that polars-tice saved")]
+    NotAModel,
+    #[error("the model is damaged: it was cut short or altered after it was saved")]
+    DamagedModel,
+    #[error("the model has format {version}, and this polars-tice reads up to {known}. It is newer, or damaged")]
+    NewerModel { version: u32, known: u32 },
+}
+
+impl Error {
+    /// Python raises these as Polars' `ComputeError`, and the others as `ValueError`.
+    pub fn is_in_a_column(&self) -> bool {
+        use Error::*;
+        !matches!(self, UnitCrossesStrata { .. } | TableChanged | NotAModel | DamagedModel | NewerModel { .. })
+    }
 }

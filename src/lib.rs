@@ -6,8 +6,10 @@ pub mod checks;
 pub mod error;
 pub mod estimate;
 pub mod evidence;
+pub mod groups;
 pub mod kernels;
 pub mod metrics;
+pub mod model;
 pub mod options;
 mod paper;
 #[cfg(feature = "plugin")]

@@ -42,6 +42,13 @@ pub enum Design {
     CaseControl,
 }
 
+impl Design {
+    /// The part of some rows that the prior describes.
+    pub fn described(self, sums: crate::stats::Count<f64>) -> f64 {
+        if self == Self::Single { sums.rows } else { sums.unlabeled() }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct ForestOptions {

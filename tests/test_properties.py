@@ -126,7 +126,9 @@ def assert_in_order(found, options):
         assert not np.isnan(limits).any()
         assert (row["lower"] is None) == isinstance(options.get("method"), tice.Paper)
         if row["status"] != "all_labeled":
-            assert (row["class_prior"] is not None) == (row["status"] in ("ok", "no_plateau", "upper_bound"))
+            assert (row["class_prior"] is not None) == (
+                row["status"] in ("ok", "no_plateau", "upper_bound")
+            )
         if row["class_prior"] is not None and options.get("design") != "case_control":
             assert row["class_prior"] >= row["n_labeled"] / row["n_rows"]
 

@@ -11,7 +11,7 @@ from polars.testing import assert_frame_equal
 from simulated import X, by_site, estimate, repeated, table
 
 import polars_tice as tice
-from polars_tice.tables import layout, spill
+from polars_tice.tables import layout, local, spill
 
 SAMPLED = tice.Forest(max_rows=3000)
 
@@ -21,7 +21,10 @@ def batches(request, monkeypatch):
     """Runs a test as it is, and with limits so low that small tables take the large ones' path."""
     if request.param == "spilled":
         monkeypatch.setattr(layout, "BATCH_VALUES", 0)
-        monkeypatch.setattr(layout, "FEWEST_BATCH_ROWS", 2000)
+        monkeypatch.setattr(layout, "FEWEST_CHUNK_ROWS", 2000)
+        monkeypatch.setattr(local, "CACHE_BYTES", 0)
+        monkeypatch.setattr(local, "PRIORITIES_PER_PART", 9000)
+        monkeypatch.setattr(spill, "MEMORY_BYTES", 100_000)
         monkeypatch.setattr(spill, "BUFFER_BYTES", 50_000)
         monkeypatch.setattr(spill, "MOST_SHELVES", 3)
 
@@ -69,9 +72,12 @@ def test_the_row_order_changes_no_bit(coarse, batches):
 @pytest.mark.parametrize("c", [0.01, 0.5])
 def test_sampled_groups_keep_exact_counts_and_honest_intervals(c, change):
     frame = table(300_000, sites=3, c=c, gap=3.5).with_columns(change)
-    found, whole = groups(frame, method=SAMPLED), by_site(frame)
-    assert_same(found.select("n_rows", "n_labeled"), whole.select("n_rows", "n_labeled"))
-    assert found["class_prior"].to_list() == pytest.approx([0.3] * 3, abs=0.04)
+    whole = by_site(frame, max_bias=1)
+    for pool in (True, False):
+        found = groups(frame, method=SAMPLED, pool=pool, max_bias=1)
+        assert_same(found.select("n_rows", "n_labeled"), whole.select("n_rows", "n_labeled"))
+        assert found["class_prior"].to_list() == pytest.approx([0.3] * 3, abs=0.04)
+    # Pooling counts every row. Without it, only the sample is seen.
     assert (
         found["upper"] - found["class_prior"] > whole["upper"] - whole["class_prior"]
     ).mean() > 0.5
@@ -219,5 +225,7 @@ def test_bad_arguments_are_named():
 
 def test_a_score_needs_no_features():
     frame = table(3000, sites=2)
-    found = tice.estimate_groups(frame, "s", by="site", score="x0")
+    found = tice.estimate_groups(frame, "s", by="site", score="x0", pool=False)
     assert_same(found, by_site(frame, [], score="x0").drop("truth"))
+    pooled = tice.estimate_groups(frame, "s", by="site", score="x0")
+    assert pooled["class_prior"].to_list() == pytest.approx([0.3] * 2, abs=0.04)

@@ -17,8 +17,9 @@ from polars_tice.expressions import (
     score,
     sensitivity,
 )
+from polars_tice.model import Model, load
 from polars_tice.options import Forest, Paper
-from polars_tice.tables.local import estimate_groups
+from polars_tice.tables.api import estimate_groups, fit
 
 if TYPE_CHECKING:
     from polars_tice import plot as plot
@@ -26,12 +27,15 @@ if TYPE_CHECKING:
 __version__ = _native.__version__
 __all__ = [
     "Forest",
+    "Model",
     "Paper",
     "class_prior",
     "estimate",
     "estimate_groups",
+    "fit",
     "importance",
     "label_frequency",
+    "load",
     "metrics",
     "posterior",
     "q_value",

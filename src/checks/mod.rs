@@ -22,7 +22,7 @@ use std::borrow::Cow;
 pub use group::{GroupChecks, Known};
 pub use outcome::Checked;
 pub use plan::review;
-pub use read::{Found, read};
+pub use read::{Found, of_rows, read};
 
 use crate::evidence::histogram::{Bin, Histogram};
 use crate::kernels::float::ordered;
@@ -38,7 +38,7 @@ pub const COVARIATES: usize = 8;
 const TILT: f64 = 1e-3;
 
 /// A row or unit that was checked, or picked to be.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Check {
     pub group: usize,
     pub bin: usize,

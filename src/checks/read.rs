@@ -42,14 +42,11 @@ fn checked_values(role: &'static str, column: Column, is_valid: impl Fn(f64) -> 
     }
 }
 
-/// All of a group's checks, whether or not its ranking samples their rows.
-///
-/// A unit is checked if any of its rows is, and positive if any is, as with labels. Copies that agree make one check.
-pub fn read(group: &Group, observations: &Observations) -> Result<Vec<Found>> {
+/// The rows that were checked or picked, each taken by itself.
+pub fn of_rows(group: &Group) -> Result<Vec<(usize, Check)>> {
     let Some(classes) = group.verified.map(classes).transpose()? else { return Ok(Vec::new()) };
     let chances = group.review.map(chances).transpose()?;
     let chance = |row: usize| chances.as_ref().map(|chances| chances[row]).filter(|chance| !chance.is_nan());
-    let is_marked: Vec<bool> = (0..classes.len()).map(|row| !classes[row].is_nan() || chance(row).is_some()).collect();
     let weights = Factor::weights(group)?;
     let of_row = |row: usize| Check {
         labeled: group.labeled[row],
@@ -59,6 +56,18 @@ pub fn read(group: &Group, observations: &Observations) -> Result<Vec<Found>> {
         weight: weights.of_row(row),
         ..Check::default()
     };
+    let marked = (0..classes.len()).filter(|&row| !classes[row].is_nan() || chance(row).is_some());
+    Ok(marked.map(|row| (row, of_row(row))).collect())
+}
+
+/// All of a group's checks, whether or not its ranking samples their rows.
+///
+/// A unit is checked if any of its rows is, and positive if any is, as with labels. Copies that agree make one check.
+pub fn read(group: &Group, observations: &Observations) -> Result<Vec<Found>> {
+    let marked = of_rows(group)?;
+    let (weights, mut is_marked) = (Factor::weights(group)?, vec![false; group.n_rows()]);
+    marked.iter().for_each(|&(row, _)| is_marked[row] = true);
+    let of_row = |row: usize| marked[marked.partition_point(|&(other, _)| other < row)].1;
 
     let (mut found, mut own) = (Vec::new(), Vec::new());
     observations.for_each(|observation| {

@@ -5,10 +5,11 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 
 use crate::error::Result;
+use crate::options::Design;
 use crate::rank::{Edges, Ranking};
 use crate::sample::weights::Factor;
 use crate::sample::{Observation, Observations};
-use crate::stats::Count;
+use crate::stats::{Count, Totals};
 use crate::table::Group;
 
 /// Enough observations to measure the spread of the weights.
@@ -46,8 +47,22 @@ impl Bin {
         Self { count, mass: count, square_mass: count, effort: count, mass_effort: count }
     }
 
+    /// The labels, and the rows at an effort of 1 / `per_effort` that would do as much as these.
+    #[inline(always)]
+    pub fn trials(&self, per_effort: f64, design: Design) -> Count<f64> {
+        // Case-control labels are not among the rows that were searched for them.
+        let more = design.described(self.effort) * per_effort - design.described(self.count);
+        Count { rows: self.count.rows + more, labeled: self.count.labeled }
+    }
+
+    /// Kish's effective number of the rows that the prior describes, of which `independent` repeat no other.
+    pub fn effective_size(&self, independent: Totals, design: Design) -> f64 {
+        let [count, mass, squares] = [self.count, self.mass, self.square_mass].map(|sums| design.described(sums));
+        (mass / squares * mass * design.described(independent.into()) / count).max(1.0)
+    }
+
     /// Each class with `count` times the rows, whose weights are `weight` times as large.
-    fn scaled(self, count: [f64; 2], weight: [f64; 2]) -> Self {
+    pub fn scaled(self, count: [f64; 2], weight: [f64; 2]) -> Self {
         Self {
             count: self.count.times(count),
             mass: self.mass.times(count).times(weight),

@@ -35,12 +35,8 @@ impl<'a> Profile<'a> {
     pub fn new(histogram: &'a Histogram, design: Design) -> Self {
         let (bins, total) = (histogram.bins.as_slice(), histogram.total());
         let per_effort = total.count.over(total.effort)[1];
-        // Case-control labels are not among the rows that were searched for them.
-        let searched = |sums: Count<f64>| if design == Design::Single { sums.rows } else { sums.unlabeled() };
-        let trials = bins.iter().map(|&Bin { count, effort, .. }| Count {
-            rows: count.rows + (searched(effort) * per_effort - searched(count)),
-            labeled: count.labeled,
-        });
+        let searched = |sums| design.described(sums);
+        let trials = bins.iter().map(|bin| bin.trials(per_effort, design));
 
         // Effort is evened out over stretches with enough labels, which also reaches rows that had none.
         let (mut stretch, mut left) = (Bin::default(), total.count.labeled);
@@ -86,12 +82,8 @@ impl<'a> Profile<'a> {
     }
 
     fn share(&self, mass: f64) -> f64 {
-        let whole = self.described(self.total.mass);
+        let whole = self.design.described(self.total.mass);
         if whole > 0.0 { mass / whole } else { 0.0 }
-    }
-
-    fn described(&self, mass: Count<f64>) -> f64 {
-        if self.design == Design::Single { mass.rows } else { mass.unlabeled() }
     }
 
     /// Each bin's label rate by isotonic regression. None is 0.
@@ -107,8 +99,12 @@ impl<'a> Profile<'a> {
     ///
     /// A bin with the label rate r then has a share of positives of up to min(1, max_bias r / c), and not r / c.
     pub fn highest_prior(&self, rates: &[f64], c: f64, max_bias: f64) -> f64 {
+        (self.prior(c) + self.added_by_bias(rates, c, max_bias)).min(1.0)
+    }
+
+    pub fn added_by_bias(&self, rates: &[f64], c: f64, max_bias: f64) -> f64 {
         let more = |(share, purity): (f64, f64)| share * ((max_bias * purity).min(1.0) - purity.min(1.0));
-        (self.prior(c) + self.purities(rates, c).map(more).sum::<f64>()).min(1.0)
+        self.purities(rates, c).map(more).sum()
     }
 
     /// Each bin's share of the rows that the prior describes, and of positives among them under random labelling.
@@ -118,7 +114,7 @@ impl<'a> Profile<'a> {
                 Design::Single => rate / c,
                 Design::CaseControl => (rate * (1.0 - c)).max(f64::MIN_POSITIVE) / (c * (1.0 - rate)),
             };
-            (self.share(self.described(bin.mass)), purity)
+            (self.share(self.design.described(bin.mass)), purity)
         })
     }
 

@@ -100,20 +100,14 @@ impl Request {
                 let total = *only(role)?.slice(0, 1).read(&mut Vec::new()).first()?;
                 (!total.is_nan()).then_some(total as u64)
             };
+            let labeled = &labeled[first - start..][..len];
             let group = Group {
-                score: only(Role::Score),
-                unit: only(Role::Unit),
-                family: only(Role::Family),
-                prior: only(Role::Prior),
-                fold: only(Role::Fold),
-                effort: only(Role::Effort),
-                weight: only(Role::Weight),
-                verified: only(Role::Verified),
-                review: only(Role::Review),
                 totals: total(Role::TotalRows)
                     .zip(total(Role::TotalLabeled))
                     .map(|(rows, labeled)| Totals { rows, labeled }),
-                ..Group::new(&labeled[first - start..][..len], columns(Role::Feature, first, len))
+                labeled,
+                features: Group::new(labeled, columns(Role::Feature, first, len)).features,
+                ..named(only)
             };
             job(&group, &self.options)
         };
@@ -123,7 +117,22 @@ impl Request {
     }
 }
 
-fn on_pool<R: Send>(cells: usize, job: impl FnOnce() -> R + Send) -> R {
+/// The columns that options name.
+pub fn named<'a>(only: impl Fn(Role) -> Option<Column<'a>>) -> Group<'a> {
+    Group {
+        score: only(Role::Score),
+        unit: only(Role::Unit),
+        prior: only(Role::Prior),
+        fold: only(Role::Fold),
+        effort: only(Role::Effort),
+        weight: only(Role::Weight),
+        verified: only(Role::Verified),
+        review: only(Role::Review),
+        ..Group::default()
+    }
+}
+
+pub fn on_pool<R: Send>(cells: usize, job: impl FnOnce() -> R + Send) -> R {
     if parallel::worthwhile(cells) { THREAD_POOL.install(job) } else { job() }
 }
 

@@ -2,10 +2,12 @@
 
 mod blocks;
 mod checks;
+mod chunks;
 mod columns;
 mod input;
+mod model;
 mod output;
-mod streaming;
+mod tables;
 mod types;
 mod units;
 
@@ -22,12 +24,9 @@ static ALLOCATOR: PolarsAllocator = PolarsAllocator::new();
 #[pyo3::pymodule]
 mod _native {
     #[pymodule_export]
-    use super::streaming::{RowThinner, sampling_rates};
-
+    use super::model::Model;
     #[pymodule_export]
-    const FEWEST_LABELS: u64 = crate::report::FEWEST_LABELS;
-    #[pymodule_export]
-    const ROWS_PER_UNIT: usize = crate::sample::ROWS_PER_UNIT;
+    use super::tables::{Census, Fit, Placer, Plan, Repeats};
 
     #[pymodule_export]
     #[expect(non_upper_case_globals, reason = "Python's name for it")]
@@ -114,22 +113,4 @@ fn prediction_metrics(inputs: &[Series], kwargs: Request) -> PolarsResult<Series
 #[polars_expr(output_type_func_with_kwargs = score_metrics_type)]
 fn score_metrics(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
     output::metrics(SCORE_METRICS, &kwargs.each_group(&inputs[0], metrics::of_scores)?)
-}
-
-fn row_key_type(inputs: &[Field]) -> PolarsResult<Field> {
-    Ok(Field::new(inputs[0].name.clone(), DataType::UInt64))
-}
-
-#[polars_expr(output_type_func = row_key_type)]
-fn row_key(inputs: &[Series], kwargs: streaming::KeyOptions) -> PolarsResult<Series> {
-    streaming::row_keys(&inputs[0], &kwargs)
-}
-
-fn is_labeled_type(inputs: &[Field]) -> PolarsResult<Field> {
-    Ok(Field::new(inputs[0].name.clone(), DataType::Boolean))
-}
-
-#[polars_expr(output_type_func = is_labeled_type)]
-fn is_labeled(inputs: &[Series], kwargs: streaming::LabelOptions) -> PolarsResult<Series> {
-    streaming::labels(&inputs[0], &kwargs)
 }

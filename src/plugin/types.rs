@@ -13,9 +13,9 @@ pub enum Role {
     Selected,
     Score,
     Unit,
-    Family,
     /// Says which group a row is in.
     Key,
+    Stratum,
     Fold,
     Effort,
     Weight,
@@ -38,7 +38,6 @@ impl Role {
             "selected" => Self::Selected,
             "score" => Self::Score,
             "unit" => Self::Unit,
-            "family" => Self::Family,
             "fold" => Self::Fold,
             "effort" => Self::Effort,
             "weight" => Self::Weight,
@@ -48,7 +47,8 @@ impl Role {
             "rows" => Self::TotalRows,
             "labels" => Self::TotalLabeled,
             "feature" => Self::Feature,
-            "by" | "strata" | "key" => Self::Key,
+            "by" => Self::Key,
+            "strata" => Self::Stratum,
             _ => return Err(Error::UnknownRole { column: tagged.to_owned() }),
         };
         Ok((role, name))
@@ -59,8 +59,8 @@ impl Role {
             Self::Label => "label",
             Self::Feature | Self::Selected => "feature",
             Self::Score => "score",
-            Self::Unit | Self::Family => "unit",
-            Self::Key => "key",
+            Self::Unit => "unit",
+            Self::Key | Self::Stratum => "key",
             Self::Fold => "fold",
             Self::Effort => "effort",
             Self::Weight => "weight",
@@ -73,7 +73,7 @@ impl Role {
 
     /// How many plain columns `dtype` unfolds into, or why it can't have this role.
     pub fn width(self, name: &str, dtype: &DataType) -> Result<usize> {
-        let is_feature = matches!(self, Self::Feature | Self::Selected | Self::Key);
+        let is_feature = matches!(self, Self::Feature | Self::Selected | Self::Key | Self::Stratum);
         let is_number = dtype.is_primitive_numeric() || dtype.is_decimal() || dtype.is_bool() || dtype.is_null();
         let is_text = dtype.is_string() || dtype.is_categorical() || dtype.is_enum();
         let fix = match (self, dtype) {
@@ -87,7 +87,7 @@ impl Role {
             _ if is_number => return Ok(1),
             // Text is let through as a label so that the error can quote one of its values.
             (Self::Label, _) if is_text => return Ok(1),
-            (Self::Feature | Self::Selected | Self::Unit | Self::Family | Self::Key, _)
+            (Self::Feature | Self::Selected | Self::Unit | Self::Key | Self::Stratum, _)
                 if is_text || dtype.is_temporal() =>
             {
                 return Ok(1);

@@ -5,7 +5,7 @@ mod chosen;
 mod edges;
 mod effort;
 pub mod forest;
-mod rows;
+pub mod rows;
 
 pub use blend::Blend;
 pub use edges::Edges;

@@ -1,8 +1,11 @@
 //! From a ranking of the sample to a score for every row.
 
-use super::{Ranking, finite};
+use super::{Blend, Forest, Ranking, finite};
 use crate::kernels::parallel;
+use crate::kernels::random::mix;
 use crate::sample::Observations;
+use crate::sample::order::row_keys;
+use crate::table::column::Column;
 
 const PIECE: usize = 1 << 14;
 
@@ -26,27 +29,53 @@ impl Ranking<'_> {
             }
             return scores;
         }
-        let own = self.forest.as_ref().map(|forest| {
-            let mut halves = vec![None; observations.n_rows()];
-            observations.for_each(|observation| {
-                observations
-                    .examples(&observation)
-                    .iter()
-                    .for_each(|entry| halves[entry.row as usize] = Some(observation.halves))
-            });
-            shared_by_observation(observations, forest.lifts(self.features, &halves))
+        let scoring = Scoring {
+            forest: self.forest.as_ref(),
+            blend: self.blend.as_ref(),
+            features: self.features,
+            given: self.given,
+        };
+        scoring.of_observations(observations)
+    }
+}
+
+/// A learned ranking, and the columns of some rows to score with it.
+pub struct Scoring<'a> {
+    pub forest: Option<&'a Forest>,
+    pub blend: Option<&'a Blend>,
+    pub features: &'a [Column<'a>],
+    pub given: Option<Column<'a>>,
+}
+
+impl Scoring<'_> {
+    /// Each row's score from the trees that never saw its observation. The rows of an observation share one.
+    pub fn of_observations(&self, observations: &Observations) -> Vec<f64> {
+        let mut halves = vec![None; observations.n_rows()];
+        observations.for_each(|observation| {
+            for entry in observations.examples(&observation) {
+                halves[entry.row as usize] = Some(observation.halves);
+            }
         });
-        let given = self.given.map(|column| {
-            shared_by_observation(observations, column.read(&mut Vec::new()).iter().map(finite).collect())
-        });
-        match (own, given, &self.blend) {
+        self.scores(&halves, |scores| shared_by_observation(observations, scores))
+    }
+
+    /// Each row's score as if it depended on no other.
+    pub fn of_rows(&self, n_rows: usize, seed: u64) -> Vec<f64> {
+        let keys = row_keys(self.features, n_rows, seed);
+        self.scores(&keys.into_iter().map(|key| Some(mix(key, u64::MAX) as u32)).collect::<Vec<_>>(), |scores| scores)
+    }
+
+    fn scores(&self, halves: &[Option<u32>], share: impl Fn(Vec<f64>) -> Vec<f64>) -> Vec<f64> {
+        let own = self.forest.map(|forest| share(forest.lifts(self.features, halves)));
+        let given = self.given.map(|column| share(column.read(&mut Vec::new()).iter().map(finite).collect()));
+        match (own, given, self.blend) {
             (Some(mut own), Some(given), Some(blend)) => {
                 parallel::map(given.len(), own.chunks_mut(PIECE).zip(given.chunks(PIECE)), |(own, given)| {
                     own.iter_mut().zip(given).for_each(|(own, &given)| *own = blend.of([*own, given]));
                 });
                 own
             }
-            (own, given, _) => own.or(given).unwrap_or_else(|| vec![1.0; observations.n_rows()]),
+            (own, given, _) => own.or(given).unwrap_or_else(|| vec![1.0; halves.len()]),
         }
     }
 }

@@ -23,9 +23,7 @@ pub fn least(total: &Bin, independent: Totals, options: &Options) -> f64 {
     if options.design == Design::CaseControl || total.mass.labeled <= 0.0 {
         return 0.0;
     }
-    // Kish's effective number of rows.
-    let kish = total.mass.rows / total.square_mass.rows * total.mass.rows;
-    let trials = (kish * independent.rows as f64 / total.count.rows).max(1.0);
+    let trials = total.effective_size(independent, options.design);
     wilson(total.mass.rate(), trials, -options.z).min(total.mass.rate())
 }
 

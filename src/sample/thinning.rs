@@ -1,57 +1,50 @@
-//! A sample of rows that stream past, which is the same in whatever order they come.
+//! The one rule by which rows are sampled, in memory, in a stream or on a cluster.
 //!
-//! Keeping the rows whose hash is low would keep or drop all identical rows together, and one common row (no flag set,
-//! say) may be most of a table. So a first pass estimates how common each row is, and common rows are thinned instead.
+//! A row whose hash is the fraction u is kept if u < rate. That alone would keep or drop identical rows together, and
+//! one common row (no flag set, say) may be most of a table. So m identical rows leave ceil(m rate - u).
 
 use foldhash::HashMap;
 
 use crate::kernels::random::{fraction, mix};
+use crate::kernels::sorting::sorted_by_hash;
 
-const MOST_COUNTERS: usize = 1 << 24;
+pub const ALWAYS: f64 = -1.0;
+pub const NEVER: f64 = f64::INFINITY;
 
-pub struct Thinner {
-    counters: Vec<u16>,
-    /// A counter below this may hold only distinct rows.
-    background: Option<u16>,
-    copies_seen: HashMap<u64, u64>,
+/// u / rate: more identical rows than this leave at least one. Only identical rows share a priority.
+#[inline(always)]
+pub fn priority(key: u64, rate: f64) -> f64 {
+    // The key's own top bits set the rows' order, which must say nothing of the label.
+    if rate < 1.0 { fraction(key.rotate_left(32)) / rate } else { ALWAYS }
 }
 
-impl Thinner {
-    pub fn new(n_rows: usize) -> Self {
-        let counters = vec![0; n_rows.clamp(1, MOST_COUNTERS).next_power_of_two()];
-        Self { counters, background: None, copies_seen: HashMap::default() }
+/// Whether to keep a row that comes after `earlier` identical ones.
+#[inline(always)]
+pub fn is_kept(priority: f64, rate: f64, earlier: u64) -> bool {
+    let kept = |copies: u64| ((copies as f64 - priority) * rate).ceil().max(0.0);
+    if earlier == 0 { priority < 1.0 } else { kept(earlier + 1) > kept(earlier) }
+}
+
+/// The rows that are common enough for a later copy to matter, and how many of each have passed.
+#[derive(Default)]
+pub struct Repeats(HashMap<u64, u64>);
+
+impl Repeats {
+    /// `priorities` must hold all rows that share any of them.
+    pub fn find(&mut self, priorities: &[f64]) {
+        let hash = |priority: &f64| mix(priority.to_bits(), 0);
+        let sorted = sorted_by_hash(priorities.len(), |row| priorities[row], hash);
+        let common = sorted.chunk_by(|a, b| a == b).filter(|copies| copies.len() as f64 > copies[0].max(1.0));
+        self.0.extend(common.filter(|copies| copies[0] != ALWAYS).map(|copies| (copies[0].to_bits(), 0)));
     }
 
-    /// The first pass. `keys` are hashes of whole rows.
-    pub fn count(&mut self, keys: &[u64]) {
-        let mask = self.counters.len() - 1;
-        for &key in keys {
-            let counter = &mut self.counters[key as usize & mask];
-            *counter = counter.saturating_add(1);
-        }
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
-    /// The second pass: whether to keep each row, so that a share `rate` of rows like it is kept.
-    pub fn keep(&mut self, keys: &[u64], rates: &[f64]) -> Vec<bool> {
-        let background = *self.background.get_or_insert_with(|| {
-            let mut probe = self.counters[..self.counters.len().min(4096)].to_vec();
-            let middle = probe.len() / 2;
-            let typical = f64::from(*probe.select_nth_unstable(middle).1);
-            (typical + 3.0 * typical.sqrt()) as u16
-        });
-        let mask = self.counters.len() - 1;
-        let loads: Vec<u16> = keys.iter().map(|&key| self.counters[key as usize & mask]).collect();
-        let keep = |((&key, &rate), load): ((&u64, &f64), u16)| {
-            let chance = (rate * f64::from(load.saturating_sub(background).max(1))).min(1.0);
-            if fraction(key) >= chance || chance <= rate {
-                return fraction(key) < chance;
-            }
-            let seen = self.copies_seen.entry(key).or_default();
-            *seen += 1;
-            let due = |copies: u64| (copies as f64 * rate / chance + fraction(mix(key, 0))) as u64;
-            due(*seen) > due(*seen - 1)
-        };
-        keys.iter().zip(rates).zip(loads).map(keep).collect()
+    /// How many identical rows came before this one.
+    pub fn earlier(&mut self, priority: f64) -> u64 {
+        self.0.get_mut(&priority.to_bits()).map_or(0, |seen| std::mem::replace(seen, *seen + 1))
     }
 }
 
@@ -60,21 +53,24 @@ mod tests {
     use super::*;
 
     fn kept(keys: &[u64]) -> Vec<u64> {
-        let mut thinner = Thinner::new(keys.len());
-        thinner.count(keys);
-        let keep = thinner.keep(keys, &vec![0.1; keys.len()]);
-        let mut kept: Vec<u64> = keys.iter().zip(keep).filter_map(|(&key, keep)| keep.then_some(key)).collect();
+        let priorities: Vec<f64> = keys.iter().map(|&key| priority(key, 0.1)).collect();
+        let mut repeats = Repeats::default();
+        repeats.find(&priorities);
+        let stays = |(&key, &priority)| is_kept(priority, 0.1, repeats.earlier(priority)).then_some(key);
+        let mut kept: Vec<u64> = keys.iter().zip(&priorities).filter_map(stays).collect();
         kept.sort_unstable();
         kept
     }
 
     #[test]
-    fn a_common_row_is_thinned_like_the_rest_in_any_order() {
+    fn common_rows_are_thinned_like_the_rest_in_any_order() {
         let common = mix(0, 0);
-        let mut keys: Vec<u64> = (0..100_000).map(|row| if row % 2 == 0 { common } else { mix(row, 0) }).collect();
+        let key = |row: u64| [common, mix(row, 0), mix(row / 12, 1)][row as usize % 3];
+        let mut keys: Vec<u64> = (0..150_000).map(key).collect();
         let sample = kept(&keys);
         let copies = sample.iter().filter(|&&key| key == common).count();
-        assert!(copies.abs_diff(5000) <= 1 && (sample.len() - copies).abs_diff(5000) < 300);
+        assert!(copies.abs_diff(5000) <= 1 && (sample.len() - copies).abs_diff(10_000) < 300);
+        assert_eq!(sample.chunk_by(|a, b| a == b).filter(|copies| copies.len() > 1).count(), 1);
         keys.reverse();
         assert_eq!(kept(&keys), sample);
     }

@@ -4,6 +4,7 @@ mod count;
 pub mod isotonic;
 pub mod linear;
 pub mod normal;
+pub mod odds;
 pub mod ranks;
 mod sum;
 

@@ -46,7 +46,7 @@ impl<'a> Column<'a> {
     }
 
     #[inline(always)]
-    fn is_valid(self, row: usize) -> bool {
+    pub fn is_valid(self, row: usize) -> bool {
         self.source.valid.as_ref().is_none_or(|valid| valid.get(self.first + row))
     }
 

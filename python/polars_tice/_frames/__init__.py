@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from importlib.util import find_spec
-from pathlib import Path
 from typing import Any, Protocol
 
 import polars as pl
@@ -127,12 +125,3 @@ def _names(arguments: Iterable[object]) -> set[str]:
     given = list(flatten(arguments))
     roots = (name for expr in given if isinstance(expr, pl.Expr) for name in expr.meta.root_names())
     return {*roots, *(name for name in given if isinstance(name, str))}
-
-
-@contextmanager
-def saved(table: pl.LazyFrame) -> Iterator[pl.LazyFrame]:
-    """A stream's rows in a private temporary file, which can be read again."""
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "rows.parquet")
-        table.sink_parquet(path, compression="lz4", statistics=False)
-        yield pl.scan_parquet(path, glob=False)

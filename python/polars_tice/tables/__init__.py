@@ -1,1 +1,1 @@
-"""Whole tables of any size: what `estimate_groups` and its Spark twin are made of."""
+"""Whole tables of any size: what `fit`, `estimate_groups` and their Spark twins are made of."""

@@ -1,139 +1,142 @@
-"""`estimate_groups`: count, sample, regroup into batches, estimate."""
+"""Moves a table's rows on one machine, in bounded memory."""
 
 from __future__ import annotations
 
-import threading
-import warnings
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import closing, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing
 from functools import partial
-from typing import TYPE_CHECKING
 
 import polars as pl
 
-from polars_tice._frames import Source, saved
-from polars_tice.options import Options, flag
-from polars_tice.tables.batch import estimate_batch
-from polars_tice.tables.layout import Layout, own_name
+from polars_tice._frames import Source
+from polars_tice._native import Placer, Plan, Repeats
+from polars_tice.tables.fitting import Counted, interruptibly
+from polars_tice.tables.layout import CELL, TOTALS, Layout, hashes, named, packed
 from polars_tice.tables.progress import Progress
-from polars_tice.tables.sampling import GROUP, Sampler, count_groups
-from polars_tice.tables.spill import PART, Spill
-from polars_tice.tables.strata import add_strata
+from polars_tice.tables.spill import Spill
 from polars_tice.tables.useless import UselessFeatures
 
-if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
-    from polars_tice._query import Column, Features
-
-
-def estimate_groups(
-    data: object,
-    labeled: Column,
-    features: Features = (),
-    *,
-    by: Features | None = None,
-    strata: Features | None = None,
-    pool: bool = True,
-    progress: bool | None = None,
-    **options: Unpack[Options],
-) -> pl.DataFrame:
-    """Estimate every group of a table of any size, letting small groups learn from the others.
-
-    The result has the `by` columns, sorted, and then the fields of `estimate`. Memory grows with
-    the number of groups and not with the number of rows.
-
-    Parameters
-    ----------
-    data
-        A DataFrame, a LazyFrame, or anything that exports Arrow (pyarrow, pandas, DuckDB).
-        A LazyFrame is read more than once, and must give the same rows each time.
-    labeled, features, **options
-        As in `estimate`. Expressions are evaluated on the whole table, as in `select`.
-    by
-        The columns that make the groups. Without them the result has one row.
-    strata
-        Columns that labelling depends on. Each stratum gets its own label frequency, and the
-        positives are added up.
-    pool
-        Share a ranking between groups. Each still has its own label frequency and prior.
-        `Paper` has no ranking to share, and a given `score` is shared already.
-    progress
-        Show a bar. By default it appears on long runs in a terminal or notebook.
-
-    Examples
-    --------
-    >>> patients = tice.simulate_patients()
-    >>> found = tice.estimate_groups(patients, "diagnosed", ["age", "marker"], by="site")
-    >>> found["class_prior"].round(2).to_list()
-    [0.14, 0.3, 0.45]
-    """
-    bar = Progress(None if progress is None else flag("progress", progress))
-    source = Source(data, verbatim=[labeled, by, strata, *options.values()])
-    layout = Layout(source.schema, labeled, features, by, strata, pool, options)
-    table = source.scan(layout.projection).select(layout.projection)
-    table = table.select(layout.keys + layout.inputs)
-    useless, found = UselessFeatures(layout), []
-    with saved(table) if source.is_stream else nullcontext(table) as table, closing(bar):
-        for rows in _batches(layout, table, bar):
-            useless.see(rows)
-            found.append(_interruptibly(partial(estimate_batch, layout, rows)))
-    for message in useless.messages():
-        warnings.warn(message, stacklevel=2)
-    return finish(layout, pl.concat(found))
+# A table of up to this size stays in memory after its first full pass.
+CACHE_BYTES = 300_000_000
+# Identical rows are sought among this many priorities at a time.
+PRIORITIES_PER_PART = 10_000_000
 
 
-def finish(layout: Layout, found: pl.DataFrame) -> pl.DataFrame:
-    """The user's result, from the estimates of all strata of some groups."""
-    if layout.strata:
-        found = add_strata(layout, found)
-    if layout.by:
-        found = found.sort(layout.by)
-    return found.rename({name: own_name(name) for name in layout.by})
+class LocalMover(ExitStack):
+    """The `Mover` of a table that Polars can scan. Leaving it closes its temporary files."""
 
+    def __init__(
+        self, layout: Layout, source: Source, useless: UselessFeatures, progress: Progress
+    ) -> None:
+        super().__init__()
+        self._layout, self._useless = layout, useless
+        self._progress = self.enter_context(closing(progress))
+        table = source.scan(layout.projection).select(layout.projection)
+        self._table = table.select(layout.keys + layout.inputs)
+        self._is_stream = source.is_stream
+        self._n_rows = 0
+        self._stored: Callable[[], Iterable[pl.DataFrame]] | None = None
 
-def _interruptibly(job: Callable[[], pl.DataFrame]) -> pl.DataFrame:
-    """Ctrl-C can't stop a plugin call, but it can stop the wait for one.
+    def count(self) -> Counted:
+        self._progress.draw("counting", 0)
+        self._store()
+        needed = named(self._layout.schema, "by", "strata", "label", "weight", "effort")
+        chunks = self._stored() if self._stored else self._scan(self._table.select(needed))
+        counted = Counted(self._layout, chunks)
+        self._n_rows = counted.n_rows
+        return counted
 
-    An executor would not do: it keeps Python from exiting until its job is done.
-    """
-    result: Future[pl.DataFrame] = Future()
+    def sample(self, plan: Plan) -> pl.DataFrame:
+        (rows,) = self._sample(plan, 1, lambda rows: (rows, None))
+        return rows
 
-    def run() -> None:
-        try:
-            result.set_result(job())
-        except BaseException as error:
-            result.set_exception(error)
+    def place(self, placer: Placer) -> Iterator[pl.Series]:
+        return (placer.place(packed(rows)) for rows in self._chunks("ranking"))
 
-    worker = threading.Thread(target=run, daemon=True)
-    worker.start()
-    while worker.is_alive():
-        worker.join(0.1)
-    return result.result()
+    def examine(self, cells: pl.DataFrame, plan: Plan) -> Iterator[pl.DataFrame]:
+        def look_up(found: pl.Series, *columns: str) -> pl.DataFrame:
+            # A join would index the cells anew for each chunk.
+            return cells[list(columns)][cells[CELL].search_sorted(found).clip(0, len(cells) - 1)]
 
+        def in_batches(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+            found = hashes(rows, self._layout.keys)
+            return rows[self._layout.inputs].with_columns(found), look_up(found, "batch")["batch"]
 
-def _batches(layout: Layout, table: pl.LazyFrame, bar: Progress) -> Iterator[pl.DataFrame]:
-    """Whole groups or their samples, a bounded number of rows at a time."""
-    small = min(layout.batch_rows, layout.max_rows or layout.batch_rows)
-    if table.select(layout.label).head(small + 1).select(pl.len()).collect().item() <= small:
-        yield from bar.track("estimating", [table.collect()], 1)
-        return
-    bar.draw("counting", 0)
-    counts = count_groups(layout, table)
-    sizes = counts["n_rows"].clip(0, layout.max_rows)
-    # Batches are ranges of the groups' hashes. They are equally full, so that none is left with
-    # too few rows to learn from.
-    n_rows = int(sizes.sum())
-    n_batches = -(-n_rows // layout.batch_rows)
-    batch = (sizes.cum_sum() - sizes // 2 - 1) * n_batches // n_rows
-    starts = counts[GROUP].filter(batch.is_first_distinct())
+        batches = self._sample(plan, cells["batch"][-1] + 1, in_batches)
+        for rows in self._progress.track("estimating", batches, int(cells["kept"].sum())):
+            self._useless.see(rows)
+            is_sampled = cells[TOTALS[0]].count() > 0
+            rows = rows.hstack(look_up(rows[CELL], *TOTALS)) if is_sampled else rows
+            yield interruptibly(partial(self._layout.examine, rows))
 
-    sampler = Sampler(layout, table, counts, bar)
-    with closing(Spill(n_batches)) as spill:
-        spill.add(
-            rows.with_columns(starts.search_sorted(rows[GROUP], "right").alias(PART)).drop(GROUP)
-            for rows in sampler.sample()
-        )
-        for rows in bar.track("estimating", spill.parts(), n_rows):
-            yield sampler.with_totals(rows)
+    def _store(self) -> None:
+        """Keeps a table that is small, can be read only once, or whose units must come whole."""
+        batch_rows, unit = self._layout.batch_rows, self._layout.unit
+        if self._is_stream:
+            spill = self.enter_context(Spill(1))
+            spill.add((rows, None) for rows in self._scan(self._table))
+            self._stored, n_rows = spill.chunks, spill.n_rows
+        elif len(head := self._table.head(batch_rows + 1).collect()) <= batch_rows:
+            self._stored = lambda: [head]
+            return
+        if unit is not None:
+            n_rows = n_rows if self._is_stream else self._table.select(pl.len()).collect().item()
+            n_parts = n_rows // batch_rows + 1
+            by_unit = self.enter_context(Spill(n_parts))
+            chunks = self._stored() if self._stored else self._scan(self._table)
+            chunks = self._progress.track("units", chunks, n_rows)
+            by_unit.add((rows, hashes(rows, [unit]) % n_parts) for rows in chunks)
+            self._stored = by_unit.parts
+
+    def _scan(self, table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+        return iter(table.collect_batches(chunk_size=self._layout.batch_rows, engine="streaming"))
+
+    def _chunks(self, stage: str) -> Iterator[pl.DataFrame]:
+        chunks = self._stored() if self._stored else self._scan(self._table)
+        cache: list[pl.DataFrame] = []
+        n_rows, may_cache = 0, self._stored is None
+        for rows in self._progress.track(stage, chunks, self._n_rows):
+            n_rows += len(rows)
+            may_cache &= rows.estimated_size() * self._n_rows <= CACHE_BYTES * len(rows)
+            cache = [*cache, rows] if may_cache else []
+            yield rows
+        if n_rows != self._n_rows:
+            raise ValueError(
+                f"the table had {self._n_rows:,} rows, and {n_rows:,} when it was read again. "
+                "Collect it, or save it with sink_parquet, first"
+            )
+        if may_cache:
+            self._stored = lambda: cache
+
+    def _sample(
+        self,
+        plan: Plan,
+        n_parts: int,
+        in_parts: Callable[[pl.DataFrame], tuple[pl.DataFrame, pl.Series | None]],
+    ) -> Iterator[pl.DataFrame]:
+        """The rows that the plan keeps, in parts. Rows that repeat take a second pass."""
+        repeats = Repeats()
+        n_seen_parts = self._n_rows // PRIORITIES_PER_PART + 1
+
+        def kept(seen: Spill | None) -> Iterator[pl.DataFrame]:
+            for rows in self._chunks("sampling"):
+                if plan.keeps_all:
+                    yield rows
+                    continue
+                is_kept, priority = plan.sample(packed(rows), repeats)
+                if seen is not None:
+                    drawn = priority.filter(priority.is_between(0, float("inf"), "left"))
+                    part = drawn.hash() % n_seen_parts if n_seen_parts > 1 else None
+                    seen.add([(drawn.to_frame(), part)])
+                yield rows.filter(is_kept)
+
+        with Spill(n_parts) as sample, Spill(n_seen_parts) as seen:
+            sample.add(map(in_parts, kept(seen)))
+            for priorities in seen.parts():
+                repeats.find(priorities.to_series())
+            if not repeats:
+                yield from sample.parts()
+                return
+        with Spill(n_parts) as sample:
+            sample.add(map(in_parts, kept(None)))
+            yield from sample.parts()

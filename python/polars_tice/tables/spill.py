@@ -5,71 +5,84 @@ from __future__ import annotations
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from typing import IO
 
 import polars as pl
 
 PART = "part:"
 BUFFER_BYTES = 32_000_000
+# The file stays in memory up to this size.
+MEMORY_BYTES = 100_000_000
 # More would make each write tiny. Beyond it, parts share a shelf and are regrouped a second time.
 MOST_SHELVES = 256
 
 
 class Spill:
-    """Takes frames with a `PART` from 0 to `n_parts`, and gives back each part's rows in order.
+    """Takes rows with their parts, from 0 to `n_parts`, and gives back each part's rows in order.
 
     The file has no name, so nothing is left behind however the process ends.
     """
 
     def __init__(self, n_parts: int) -> None:
-        self._parts_per_shelf = n_parts // MOST_SHELVES + 1
+        self.n_rows = 0
+        self._is_one_part = n_parts == 1
+        self._parts_per_shelf = (n_parts - 1) // MOST_SHELVES + 1
         self._buffer: list[pl.DataFrame] = []
         self._buffered_bytes = 0.0
-        self._file: IO[bytes] | None = None
+        self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
         self._shelves: dict[int, list[tuple[int, int]]] = defaultdict(list)
 
-    def add(self, frames: Iterable[pl.DataFrame]) -> None:
-        for rows in frames:
+    def __enter__(self) -> Spill:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._file.close()
+
+    def add(self, frames: Iterable[tuple[pl.DataFrame, pl.Series | None]]) -> None:
+        for rows, parts in frames:
+            self.n_rows += len(rows)
+            if parts is not None and not self._is_one_part:
+                rows = rows.with_columns(parts.alias(PART))
+            if any(dtype.is_nested() or dtype in (pl.String, pl.Binary) for dtype in rows.dtypes):
+                # A few rows of a chunk keep all of its text in memory, until they are written.
+                rows = pl.read_ipc_stream(rows.write_ipc_stream(None).getvalue())
             self._buffer.append(rows)
             self._buffered_bytes += rows.estimated_size()
-            if self._buffered_bytes > BUFFER_BYTES:
+            if self._buffered_bytes > (MEMORY_BYTES if self._is_one_part else BUFFER_BYTES):
                 self._flush()
 
+    def chunks(self) -> Iterator[pl.DataFrame]:
+        """The rows of a spill of one part, as they were added."""
+        yield from (self._read(*extent) for extent in self._shelves.get(0, []))
+        yield from self._buffer
+
     def parts(self) -> Iterator[pl.DataFrame]:
-        if self._file is None:
-            if self._buffer:
-                yield from pl.concat(self._buffer).partition_by(PART, include_key=False)
+        if self._is_one_part:
+            frames = list(self.chunks())
+            yield from [pl.concat(frames, rechunk=True)] if frames else []
             return
         self._flush()
         for extents in self._shelves.values():
-            frames = (_read(self._file, *extent) for extent in extents)
+            pieces = (self._read(*extent) for extent in extents)
             if self._parts_per_shelf == 1:
-                yield pl.concat(frames)
+                yield pl.concat(pieces)
                 continue
-            with closing(Spill(self._parts_per_shelf)) as shelf:
-                shelf.add(
-                    rows.with_columns(pl.col(PART) % self._parts_per_shelf) for rows in frames
-                )
+            with Spill(self._parts_per_shelf) as shelf:
+                shelf.add((rows.drop(PART), rows[PART] % self._parts_per_shelf) for rows in pieces)
                 yield from shelf.parts()
 
-    def close(self) -> None:
-        if self._file is not None:
-            self._file.close()
-
     def _flush(self) -> None:
-        if not self._buffer:
-            return
-        self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115
-        rows = pl.concat(self._buffer).with_columns(shelf=pl.col(PART) // self._parts_per_shelf)
-        rows = rows.drop(PART) if self._parts_per_shelf == 1 else rows
-        self._buffer, self._buffered_bytes = [], 0
-        for (shelf,), some in rows.partition_by("shelf", include_key=False, as_dict=True).items():
+        frames, self._buffer, self._buffered_bytes = self._buffer, [], 0
+        shelved = [(0, rows) for rows in frames]
+        if frames and not self._is_one_part:
+            rows = pl.concat(frames).with_columns(shelf=pl.col(PART) // self._parts_per_shelf)
+            rows = rows.drop(PART) if self._parts_per_shelf == 1 else rows
+            by_shelf = rows.partition_by("shelf", include_key=False, as_dict=True)
+            shelved = [(shelf, some) for (shelf,), some in by_shelf.items()]
+        for shelf, some in shelved:
             start = self._file.seek(0, 2)
             length = self._file.write(some.write_ipc_stream(None).getbuffer())
             self._shelves[shelf].append((start, length))
 
-
-def _read(file: IO[bytes], start: int, length: int) -> pl.DataFrame:
-    file.seek(start)
-    return pl.read_ipc_stream(file.read(length))
+    def _read(self, start: int, length: int) -> pl.DataFrame:
+        self._file.seek(start)
+        return pl.read_ipc_stream(self._file.read(length))

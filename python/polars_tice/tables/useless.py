@@ -8,8 +8,15 @@ from polars_tice.tables.layout import Layout, own_name
 
 FEWEST_ROWS = 30
 GLANCE_ROWS = 500
-CONSTANT = "has the same value in every row of a group"
-ALL_DIFFERENT = "is text with a new value in nearly every row. If it holds numbers, cast it"
+CONSTANT = "says nothing about the label: it has the same value in every row"
+ALL_DIFFERENT = (
+    "says nothing about the label: it is text with a new value in nearly every row. "
+    "If it holds numbers, cast it"
+)
+FREE_TEXT = (
+    "is free text, and its words are not read. Pass embeddings of it as features, "
+    "or a text model's held-out predictions as score="
+)
 
 
 class UselessFeatures:
@@ -28,9 +35,7 @@ class UselessFeatures:
 
     def messages(self) -> list[str]:
         return [
-            f"feature {own_name(name)!r} says nothing about the label: it {fault}"
-            for name, fault in self._suspects.items()
-            if fault
+            f"feature {own_name(name)!r} {fault}" for name, fault in self._suspects.items() if fault
         ]
 
 
@@ -39,6 +44,7 @@ def _fault(column: pl.Series) -> str:
     if distinct == 1:
         return CONSTANT
     is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    return (
-        ALL_DIFFERENT if is_text and distinct > max(0.95 * column.count(), FEWEST_ROWS / 2) else ""
-    )
+    if not is_text or distinct <= max(0.95 * column.count(), FEWEST_ROWS / 2):
+        return ""
+    has_words = column.head(GLANCE_ROWS).cast(pl.String).str.contains(r"\p{L}\S*\s+\S*\p{L}")
+    return FREE_TEXT if 2 * has_words.sum() > has_words.count() else ALL_DIFFERENT

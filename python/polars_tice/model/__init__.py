@@ -1,0 +1,194 @@
+"""The fitted model: its groups, their sums and differences, and expressions for rows."""
+
+from __future__ import annotations
+
+import io
+import os
+import uuid
+from collections.abc import Callable
+from functools import cached_property, partial
+from pathlib import Path
+
+import polars as pl
+
+from polars_tice import _native
+from polars_tice._query import Features, flatten
+from polars_tice.model.inputs import Inputs
+from polars_tice.options import whole_number
+from polars_tice.tables.layout import NUMBER, hashes, named, own_name
+
+# The most rows that `draws` makes.
+MOST_DRAWS = 200_000_000
+_SHARE = pl.Struct(
+    dict.fromkeys(["class_prior", "lower", "upper"], pl.Float64)
+    | {"n_rows": pl.Int64, "status": pl.String}
+)
+
+
+class Model:
+    """What `tice.fit` returns.
+
+    Examples
+    --------
+    >>> patients = tice.simulate_patients()
+    >>> model = tice.fit(patients, "diagnosed", ["age", "marker"], by="site")
+    >>> tomorrow = tice.simulate_patients(1000, seed=1).drop("diagnosed")
+    >>> tomorrow.with_columns(model.predict()).top_k(100, by="predict")["ill"].mean()
+    1.0
+    """
+
+    def __init__(self, core: _native.Model, cells: pl.DataFrame, inputs: Inputs) -> None:
+        """`cells` holds each cell's keys, under their tagged names, and its number."""
+        self._core, self._cells, self._inputs = core, cells, inputs
+        self._by = {own_name(name): name for name in named(cells.columns, "by")}
+
+    @cached_property
+    def groups(self) -> pl.DataFrame:
+        """The `by` columns, sorted, and the fields of `estimate`."""
+        return self.total(list(self._by))
+
+    def total(self, by: Features | None = None) -> pl.DataFrame:
+        """The fields of `estimate` for all groups together, or for each value of some keys.
+
+        `by` holds names of keys, or expressions of them. The doubt that groups share doesn't
+        average away, and the upper limit lets `max_bias` act in every group at once.
+        """
+        sets = self._sets(by)
+        found = self._core.totals(sets[NUMBER]).struct.unnest()
+        return found.select(*sets.drop(NUMBER), pl.all())
+
+    def compare(self, a: pl.Expr, b: pl.Expr) -> pl.DataFrame:
+        """The prior of the groups that `a` picks less that of `b`'s, with `lower` and `upper`.
+
+        The doubt that both share cancels. Their label frequencies may differ freely, but
+        labelling is taken to be as uneven in one as in the other.
+        """
+        sets = []
+        for name, predicate in (("a", a), ("b", b)):
+            if not isinstance(predicate, pl.Expr):
+                raise TypeError(f"{name} must be a predicate on the keys, as in pl.col(...) == ...")
+            sets.append(self._keys().filter(predicate)[NUMBER])
+            if sets[-1].is_empty():
+                raise ValueError(f"{name} picks no group: {predicate}")
+        found = self._core.difference(pl.Series(sets))
+        schema = dict.fromkeys(["difference", "lower", "upper"], pl.Float64)
+        return pl.DataFrame([found], schema, orient="row")
+
+    def draws(self, n: int = 1000) -> pl.DataFrame:
+        """The keys, `draw` and `class_prior`: `n` plausible priors for all groups jointly.
+
+        They span each group's interval, so they aren't centred on its estimate. Compute a trend
+        or a standardised rate within each draw, and take quantiles across the draws.
+        """
+        sets = self._sets(list(self._by))
+        n = whole_number("n", n, 1, MOST_DRAWS // max(len(sets), 1))
+        if "draw" in self._by:
+            raise ValueError("the result would have two columns 'draw'. Use .alias() in by=")
+        row = pl.int_range(len(sets) * n, eager=True)
+        keys = [key.gather(row // n) for key in sets.drop(NUMBER)]
+        return pl.DataFrame([*keys, (row % n).alias("draw"), self._core.draws(sets[NUMBER], n)])
+
+    def posterior(self) -> pl.Expr:
+        """Each fitted row's chance of being positive, given its label and any check too.
+
+        Over a group's unlabelled rows it adds up to `hidden_positives`.
+        """
+        roles = ("by", "strata", "label", "verified")
+        return self._of_rows("posterior", roles, pl.Float64())
+
+    def predict(self) -> pl.Expr:
+        """Each new row's chance of being positive. A group that was not seen is the typical one."""
+        return self._of_rows("predict", ("by", "strata"), pl.Float64())
+
+    def estimate(self) -> pl.Expr:
+        """The share of positives in each group of new rows, which may differ from the fitted one.
+
+        The result is a struct of `class_prior`, `lower`, `upper`, `n_rows` and `status`. The
+        status is `not_a_mix` if the rows are no mix of the fitted positives and negatives.
+        """
+        bins = self._of_rows("bins", ("weight",), pl.Struct({"bin": pl.UInt8, "weight": float}))
+        shares = bins.implode().map_batches(self._shares, _SHARE, is_elementwise=True)
+        return shares.first().alias("estimate")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one file for `tice.load`. If that fails, a file that was there stays whole."""
+        saved, target = self._to_bytes(self._inputs.to_json()), Path(path).resolve()
+        partial_file = target.with_name(f".{uuid.uuid4().hex}.tmp")
+        try:
+            with partial_file.open("xb") as file:
+                file.write(saved)
+                file.flush()
+                os.fsync(file.fileno())
+            if target.exists():
+                partial_file.chmod(target.stat().st_mode)
+            partial_file.replace(target)
+        except OSError as error:
+            raise OSError(error.errno, error.strerror, str(path)) from None
+        finally:
+            partial_file.unlink(missing_ok=True)
+
+    def __reduce__(self) -> tuple[Callable[..., Model], tuple[bytes, Inputs]]:
+        return _from_bytes, (self._to_bytes(""), self._inputs)
+
+    def __repr__(self) -> str:
+        return f"<polars_tice.Model of {len(self.groups):,} groups, by {list(self._by)}>"
+
+    def _to_bytes(self, inputs: str) -> bytes:
+        keys = io.BytesIO()
+        self._cells.write_parquet(keys, statistics=False)
+        return self._core.to_bytes(inputs, keys.getvalue())
+
+    def _keys(self) -> pl.DataFrame:
+        """Each cell's number, and the keys of its group under their own names."""
+        keys = (self._cells[tagged].alias(name) for name, tagged in self._by.items())
+        return pl.DataFrame([*keys, self._cells[NUMBER]])
+
+    def _sets(self, by: Features | None) -> pl.DataFrame:
+        keys, by = self._keys(), [] if by is None else list(flatten([by]))  # type: ignore[arg-type]
+        if unknown := [key for key in by if isinstance(key, str) and key not in self._by]:
+            raise ValueError(f"{unknown[0]!r} is not among the model's keys, {list(self._by)}")
+        if not by:
+            return keys.select(pl.col(NUMBER).implode())
+        sets = keys.group_by(by).agg(NUMBER)
+        return sets.sort(sets.columns[:-1])
+
+    def _of_rows(self, method: str, roles: tuple[str, ...], dtype: pl.DataType) -> pl.Expr:
+        inputs = self._inputs.with_roles("feature", "selected", "score", "unit", *roles)
+        # A unit's rows may lie anywhere in the table.
+        is_elementwise = not named(inputs.names, "unit")
+        job = partial(self._apply, method, inputs)
+        found = inputs.struct().map_batches(job, dtype, is_elementwise=is_elementwise)
+        return found.alias(method)
+
+    def _apply(self, method: str, inputs: Inputs, rows: pl.Series) -> pl.Series:
+        found: pl.Series = getattr(self._bound, method)(inputs.checked(rows, self._cells.schema))
+        return found
+
+    def _shares(self, groups: pl.Series) -> pl.Series:
+        return self._core.shares(groups)
+
+    @cached_property
+    def _bound(self) -> _native.Model:
+        self._core.bind(hashes(self._cells, named(self._cells.columns, "by", "strata")))
+        return self._core
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Read a model that `Model.save` wrote. No code in the file is run.
+
+    Examples
+    --------
+    >>> model = tice.fit(tice.simulate_patients(), "diagnosed", ["age", "marker"], by="site")
+    >>> model.save("patients.tice")
+    >>> tice.load("patients.tice").groups.equals(model.groups)
+    True
+    """
+    try:
+        return _from_bytes(Path(path).read_bytes(), None)
+    except (ValueError, LookupError, TypeError, pl.exceptions.PolarsError) as error:
+        raise ValueError(f"can't load {str(path)!r}: {error}") from None
+
+
+def _from_bytes(saved: bytes, inputs: Inputs | None) -> Model:
+    core, text, keys = _native.Model.from_bytes(saved)
+    return Model(core, pl.read_parquet(keys), inputs or Inputs.from_json(text))

@@ -1,0 +1,126 @@
+"""The passes over a table, in order. What moves the rows differs between one machine and Spark."""
+
+from __future__ import annotations
+
+import pickle
+import threading
+import warnings
+from collections.abc import Callable, Iterable
+from concurrent.futures import Future
+from functools import partial
+from typing import Protocol, TypeVar
+
+import polars as pl
+
+from polars_tice._native import Census, Fit, Placer, Plan
+from polars_tice._query import is_labeled
+from polars_tice.model import Model
+from polars_tice.model.inputs import Inputs
+from polars_tice.options import Forest
+from polars_tice.tables.layout import CELL, NUMBER, Layout, hashes, own_name, packed
+from polars_tice.tables.useless import UselessFeatures
+
+T = TypeVar("T")
+
+
+class Counted:
+    """What the first pass finds. It can be pickled, and merged with that of other rows."""
+
+    def __init__(self, layout: Layout, chunks: Iterable[pl.DataFrame]) -> None:
+        self.census, self.n_rows = Census(), 0
+        empty = pl.DataFrame(schema=layout.schema)
+        # A row of each cell, and each value that the labels take.
+        self.cells, self.codes = [empty[[*layout.keys, layout.label]]], [empty[layout.label]]
+        for rows in chunks:
+            if len(new := self.census.add(packed(rows))):
+                self.cells.append(rows[[*layout.keys, layout.label]][new])
+            if rows[layout.label].dtype != pl.Boolean:
+                self.codes.append(rows[layout.label].unique())
+            self.n_rows += len(rows)
+
+    def merge(self, other: Counted) -> None:
+        self.census.merge(other.census)
+        self.n_rows += other.n_rows
+        self.cells += other.cells
+        self.codes += other.codes
+
+
+class Mover(Protocol):
+    """Puts chunks of the layout's keys and inputs through the core. No unit spans two chunks."""
+
+    def count(self) -> Counted: ...
+
+    def sample(self, plan: Plan) -> pl.DataFrame:
+        """The rows that the plan keeps."""
+
+    def place(self, placer: Placer) -> Iterable[pl.Series]:
+        """What the placer makes of all rows."""
+
+    def examine(self, cells: pl.DataFrame, plan: Plan) -> Iterable[pl.DataFrame]:
+        """What `Layout.examine` makes of the plan's rows. `cells` hold `batch` and `TOTALS`."""
+
+
+def fit_table(
+    layout: Layout, mover: Mover, useless: UselessFeatures, *, scores_rows: bool
+) -> Model:
+    counted = mover.count()
+    # Each chunk's labels were checked, but 0 and -1 may lie far apart.
+    pl.select(is_labeled(pl.lit(pl.concat(counted.codes)), own_name(layout.label)))
+    cells = pl.concat(counted.cells)
+    cells = cells.with_columns(hashes(cells, layout.keys)).drop(layout.label).unique(CELL)
+    cells = cells.sort(layout.keys) if layout.keys else cells
+
+    columns = layout.settings.columns
+    scores_rows &= isinstance(layout.settings.method, Forest)
+    task = {
+        "pools": layout.pools,
+        "scores_rows": scores_rows,
+        "has_factors": "weight" in columns or "effort" in columns,
+        "has_checks": "verified" in columns,
+    }
+    fit = Fit(pickle.dumps((layout.settings.for_plugin(), task)), counted.census, cells[CELL])
+    del counted
+    if plan := fit.shared_plan():
+        sample = mover.sample(plan)
+        useless.see(sample)
+        # Identical rows in different cells would otherwise get each other's scores by row order.
+        sample = sample[hashes(sample, layout.keys).arg_sort()] if layout.keys else sample
+        placer = interruptibly(partial(fit.learn, packed(sample)))
+        del sample
+        for placed in mover.place(placer) if placer else []:
+            fit.add(placed)
+    own, plan = interruptibly(fit.own_plan)
+    for found in mover.examine(_batches(layout, own.struct.unnest()), plan) if len(own) else []:
+        fit.add_alone(found[CELL], found["alone"])
+    for message in useless.messages():
+        warnings.warn(message, stacklevel=4)
+    cells = cells.with_columns(pl.int_range(len(cells), dtype=pl.UInt32).alias(NUMBER)).drop(CELL)
+    inputs = Inputs.of(layout) if scores_rows else Inputs([])
+    return Model(interruptibly(fit.finish), cells, inputs)
+
+
+def _batches(layout: Layout, cells: pl.DataFrame) -> pl.DataFrame:
+    """The cells in the order of their hashes, each with the number of its batch."""
+    kept = pl.col("kept")
+    batch = ((kept.cum_sum() - kept) // layout.batch_rows).rank("dense") - 1
+    return cells.sort(CELL).with_columns(batch=batch)
+
+
+def interruptibly(job: Callable[[], T]) -> T:
+    """Ctrl-C can't stop a call into Rust, but it can stop the wait for one.
+
+    An executor would not do: it keeps Python from exiting until its job is done.
+    """
+    result: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            result.set_result(job())
+        except BaseException as error:
+            result.set_exception(error)
+
+    worker = threading.Thread(target=run, daemon=True)
+    worker.start()
+    while worker.is_alive():
+        worker.join(0.1)
+    return result.result()

@@ -1,0 +1,15 @@
+//! Whole tables: passes over chunks of rows, cells that learn from one another, and sums of cells.
+
+pub mod borrow;
+pub mod cell;
+pub mod census;
+mod chunk;
+pub mod fit;
+pub mod plan;
+mod pool;
+mod shared;
+pub mod sum;
+pub mod tally;
+pub mod verify;
+
+pub use chunk::{Chunk, ids};

@@ -1,0 +1,189 @@
+//! Each cell's estimate from its own rows and from all the others'.
+
+use super::borrow::{Population, purity};
+use super::cell::{Alone, Cell, LEAST_SHARED, Reach, inherit};
+use crate::evidence::histogram::{Bin, Histogram};
+use crate::evidence::{Evidence, Profile};
+use crate::kernels::parallel;
+use crate::options::{Design, Options};
+use crate::report::{Estimate, Status};
+use crate::stats::{Count, Totals, odds, wilson};
+
+/// The spreads between cells are learned from at most this many.
+const MOST_LEARNED_CELLS: usize = 2048;
+/// A cell with fewer labels says too little of its own c to move the shared curve.
+const FEWEST_LABELS_FOR_C: u64 = 10;
+/// Until many cells have been seen to be alike, they are taken to differ: this many are added that differ utterly.
+const DIFFERENT_CELLS: f64 = 2.0;
+/// However alike the cells are, that is worth no more rows than this to one of them.
+const MOST_STRENGTH: f64 = 30.0;
+/// Cells are added up in blocks of this many, whatever the number of threads.
+const BLOCK: usize = 256;
+
+/// The cells that share a ranking.
+pub struct Members<'a> {
+    /// Each one's number and totals.
+    pub cells: Vec<(usize, Totals)>,
+    /// A cell's histogram and independent observations.
+    pub histogram: &'a (dyn Fn(usize) -> (Histogram, Totals) + Sync),
+    pub is_coarse: bool,
+    pub overlap: f64,
+}
+
+/// What the whole table shows, and how cells vary around it.
+pub struct Pool<'a> {
+    options: &'a Options,
+    pub whole: Evidence,
+    /// The doubt about the whole table's c, as a share of any prior.
+    shared: Reach,
+    population: Population,
+    /// The mean of the cells' priors, and how many rows their likeness to one another is worth.
+    spread: (f64, f64),
+}
+
+impl Members<'_> {
+    pub fn evidence(&self, cell: usize, totals: Totals, design: Design) -> Evidence {
+        let (histogram, independent) = (self.histogram)(cell);
+        Evidence { totals, ..Evidence::from_histogram(histogram, independent, self.is_coarse, design) }
+    }
+
+    /// The sum of all histograms, with each cell's efforts multiplied by a factor, and their independent observations.
+    pub fn sum(&self, factor: impl Fn(usize, Totals) -> f64 + Sync) -> (Histogram, Totals) {
+        let add = |(mut sum, count): (Histogram, Totals), (part, more): (Histogram, Totals)| {
+            sum.bins.resize(part.bins.len(), Bin::default());
+            sum.bins.iter_mut().zip(part.bins).for_each(|(sum, bin)| *sum += bin);
+            (sum, count + more)
+        };
+        let scaled = |&(cell, totals): &(usize, Totals)| {
+            let ((mut histogram, independent), factor) = ((self.histogram)(cell), [factor(cell, totals); 2]);
+            for bin in &mut histogram.bins {
+                (bin.effort, bin.mass_effort) = (bin.effort.times(factor), bin.mass_effort.times(factor));
+            }
+            (histogram, independent)
+        };
+        let of_block = |block: &[(usize, Totals)]| block.iter().map(scaled).fold(Default::default(), add);
+        let blocks = parallel::map(self.cells.len() * 64, self.cells.chunks(BLOCK), of_block);
+        blocks.into_iter().fold(Default::default(), add)
+    }
+}
+
+impl<'a> Pool<'a> {
+    /// `sample` is the evidence of the ranking's own sample. There is no pool unless it has a ceiling.
+    pub fn learn(members: &Members, sample: &Evidence, options: &'a Options) -> Option<Self> {
+        let (all, independent) = members.sum(|_, _| 1.0);
+        let independent = Count::<f64>::from(independent).times([1.0 / members.overlap; 2]).rounded();
+        let stride = members.cells.len().div_ceil(MOST_LEARNED_CELLS).max(1);
+        let picked: Vec<Histogram> =
+            members.cells.iter().step_by(stride).map(|&(cell, _)| (members.histogram)(cell).0).collect();
+        let around = |histogram: Histogram| {
+            let whole = Evidence::from_histogram(histogram, independent, members.is_coarse, options.design);
+            let purity = purity(&whole.histogram, whole.ceiling()?.posterior.quantile(0.5), options.design);
+            let alone = Alone::from_evidence(&whole, options);
+            let prior = alone.estimate.class_prior?.max(f64::MIN_POSITIVE);
+            let population = Population::learn(purity, &all, &picked, options.design);
+            Some(Self {
+                options,
+                whole,
+                shared: alone.chance.map(|reach| reach / prior),
+                population,
+                spread: (prior, 0.0),
+            })
+        };
+        sample.ceiling()?;
+        let first = around(all.clone())?;
+
+        // Where the features show the cell, cells with a high c fill the top of the ranking. Each cell's c, taken as
+        // its effort, evens that out.
+        let total = all.total();
+        let usual = frequency_for_effort(&total, first.hidden_in(&all));
+        let relative_c = |cell: usize, totals: Totals| {
+            if totals.labeled.max((totals.rows as f64 * total.count.rate()) as u64) < FEWEST_LABELS_FOR_C {
+                return 1.0;
+            }
+            let evidence = members.evidence(cell, totals, options.design);
+            let hidden = first.combine(&evidence).estimate.hidden_positives.unwrap_or(0.0);
+            frequency_for_effort(&evidence.histogram.total(), hidden) / usual
+        };
+        let pool = around(members.sum(relative_c).0).unwrap_or(first);
+        Some(Self { spread: pool.spread_of(&picked), ..pool })
+    }
+
+    /// By the method of moments: the cells' shares vary by their priors' variance and by sampling.
+    fn spread_of(&self, cells: &[Histogram]) -> (f64, f64) {
+        let (design, usual) = (self.options.design, self.spread.0);
+        let terms = parallel::map(cells.len() * 1024, cells, |cell| {
+            let (total, borrowed) = (cell.total(), self.population.borrow(cell));
+            let (size, rows) = (design.described(total.mass), total.effective_size(total.count.rounded(), design));
+            let miss = (size - total.mass.unlabeled() + borrowed.hidden) / size - usual;
+            let excess = (miss * miss + borrowed.variance / size / size) / (usual * (1.0 - usual)) - 1.0 / rows;
+            if excess.is_finite() { [excess, 1.0 - 1.0 / rows] } else { [0.0; 2] }
+        });
+        let [excess, count] =
+            terms.iter().fold([DIFFERENT_CELLS; 2], |sums, term| [sums[0] + term[0], sums[1] + term[1]]);
+        (usual, (1.0 / (excess / count).max(1.0 / MOST_STRENGTH) - 1.0).max(0.0))
+    }
+
+    fn hidden_in(&self, histogram: &Histogram) -> f64 {
+        let c = self.whole.ceiling().map_or(1.0, |ceiling| ceiling.posterior.quantile(0.5));
+        Profile::new(histogram, self.options.design).hidden(c)
+    }
+
+    pub fn cell(&self, mut evidence: Evidence) -> Cell {
+        inherit(&mut evidence, &self.whole.finding);
+        self.combine(&evidence)
+    }
+
+    fn combine(&self, evidence: &Evidence) -> Cell {
+        let Options { z, design, max_bias, .. } = *self.options;
+        let own = Alone::from_evidence(evidence, self.options);
+        let profile = Profile::new(&evidence.histogram, design);
+        let size = design.described(own.mass);
+        if own.estimate.status == Status::AllLabeled || size <= 0.0 {
+            return own.into_cell();
+        }
+        let borrowed = self.population.borrow(&evidence.histogram);
+        let prior = ((size - own.mass.unlabeled() + borrowed.hidden) / size).min(1.0);
+        let variance = borrowed.variance / size / size;
+        let trials = profile.total.effective_size(evidence.independent, design);
+        let shared = self.shared.map(|share| share * prior);
+        // The interval holds the share among the cell's own rows, and that of the population that they came from. The
+        // second is drawn toward the usual prior, as in a beta-binomial model.
+        let (usual, strength) = self.spread;
+        let pull = strength / (strength + trials);
+        let centre = prior + pull * (usual - prior);
+        let chance = [0, 1].map(|side| {
+            let (z, of_rows) = ([-z, z][side], z * z * variance + shared[side] * shared[side]);
+            let sampling = wilson(centre, trials + strength, z) - centre;
+            let of_population = (of_rows * (1.0 - pull) + sampling * sampling).sqrt() + z.signum() * (centre - prior);
+            of_rows.sqrt().max(of_population)
+        });
+        let factor = libm::exp(borrowed.shift);
+        let rates: Vec<f64> = self.population.purity.iter().map(|&p| borrowed.c * odds::times(p, factor)).collect();
+        let bias = profile.added_by_bias(&rates, borrowed.c, max_bias);
+
+        // Each estimate counts by its precision. A gap that neither error explains is the model's fault.
+        let own_prior = own.estimate.class_prior.unwrap_or(prior);
+        let own_variance = (own.chance[1] / z).powi(2);
+        let variance = variance.max((own_prior - prior).powi(2) - own_variance);
+        let trust = own.estimate.class_prior.map_or(0.0, |_| variance / (variance + own_variance).max(1e-300));
+        let mix = |borrowed: f64, own: f64| borrowed + trust * (own - borrowed);
+
+        let status = if own.estimate.class_prior.is_some() { own.estimate.status } else { Status::Borrowed };
+        let has_plateau = status == Status::Ok
+            || (status == Status::Borrowed && self.whole.ceiling().is_some_and(|whole| whole.has_plateau));
+        let least =
+            Estimate::from_labels(&profile.total, evidence.independent, status, self.options).lower.unwrap_or(0.0);
+        let lower =
+            if has_plateau { mix(prior - chance[0], own.estimate.lower.unwrap_or(0.0)).max(least) } else { least };
+        let upper = mix(prior + chance[1] + bias, own.estimate.upper.unwrap_or(1.0));
+        let estimate = Estimate::new(&profile.total, status, Some(mix(prior, own_prior)), Some([lower, upper]), design);
+        let estimate = Estimate { totals: evidence.totals, n_independent: evidence.independent.rows, ..estimate };
+        let shared = [0, 1].map(|side| mix(shared[side], shared[side].max(LEAST_SHARED * own.chance[side])));
+        Cell::new(estimate, own.mass, [0, 1].map(|side| mix(chance[side], own.chance[side])), shared)
+    }
+}
+
+/// The share of positives that are labelled, for each unit of effort.
+fn frequency_for_effort(total: &Bin, hidden: f64) -> f64 {
+    total.mass.labeled / (total.mass.labeled + hidden).max(f64::MIN_POSITIVE) / total.effort.over(total.count)[1]
+}

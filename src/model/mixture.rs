@@ -1,0 +1,123 @@
+//! The share of positives in new rows, if they are some mix of the fitted positives and negatives.
+
+use serde::{Deserialize, Serialize};
+
+use crate::evidence::Evidence;
+use crate::evidence::histogram::Histogram;
+use crate::groups::borrow::purity;
+use crate::options::{Design, Options};
+use crate::report::{Estimate, Status};
+use crate::stats::Count;
+
+/// Bins are merged into stretches that hold this share of the positives and of the negatives, added together.
+const STRETCH: f64 = 0.17;
+/// New rows are no mix if they miss the best one by this many standard errors, and by this total variation distance.
+const MISFIT_ERRORS: f64 = 3.5;
+const MISFIT_DISTANCE: f64 = 0.03;
+
+#[derive(Serialize, Deserialize)]
+pub struct Mixture {
+    stretch_of_bin: Vec<u8>,
+    /// The shares of the negatives and of the positives that lie in each stretch.
+    shares: Vec<[f64; 2]>,
+    /// The independent observations that they rest on.
+    fitted: Count<f64>,
+    /// The share of positives among those, with its limits.
+    prior: [f64; 3],
+    status: Status,
+}
+
+impl Mixture {
+    pub fn learn(whole: &Evidence, options: &Options) -> Option<Self> {
+        let purity = purity(&whole.histogram, whole.ceiling()?.posterior.quantile(0.5), options.design);
+        Self::new(
+            &whole.histogram,
+            &purity,
+            &Estimate::from_evidence(whole, options),
+            whole.independent.into(),
+            options.design,
+        )
+    }
+
+    /// `purity` is each bin's share of positives.
+    pub fn new(
+        all: &Histogram,
+        purity: &[f64],
+        estimate: &Estimate,
+        fitted: Count<f64>,
+        design: Design,
+    ) -> Option<Self> {
+        let by_class = || all.bins.iter().zip(purity).map(|(bin, p)| [bin.mass.rows * (1.0 - p), bin.mass.rows * p]);
+        let sizes = by_class().fold([f64::MIN_POSITIVE; 2], |sums, bin| [sums[0] + bin[0], sums[1] + bin[1]]);
+        let (mut shares, mut stretch_of_bin, mut left) = (vec![[0.0; 2]], Vec::new(), 2.0);
+        for bin in by_class() {
+            let bin = [bin[0] / sizes[0], bin[1] / sizes[1]];
+            if shares[shares.len() - 1].iter().sum::<f64>() >= STRETCH && left >= STRETCH / 2.0 {
+                shares.push([0.0; 2]);
+            }
+            let last = shares.len() - 1;
+            shares[last] = [shares[last][0] + bin[0], shares[last][1] + bin[1]];
+            left -= bin[0] + bin[1];
+            stretch_of_bin.push(last as u8);
+        }
+        let mass = all.total().mass;
+        let of_all = |prior: Option<f64>| Some(1.0 - (1.0 - prior?) * design.described(mass) / mass.rows);
+        let prior = [of_all(estimate.class_prior)?, of_all(estimate.lower)?, of_all(estimate.upper)?];
+        Some(Self { stretch_of_bin, shares, fitted, prior, status: estimate.status })
+    }
+
+    pub fn is_valid(&self, n_bins: usize) -> bool {
+        self.stretch_of_bin.len() == n_bins && self.stretch_of_bin.iter().all(|&at| usize::from(at) < self.shares.len())
+    }
+
+    /// `masses` are the new rows' weights by bin, and `trials` is their effective number.
+    pub fn share(&self, masses: &[f64], trials: f64, z: f64) -> Option<([f64; 3], &'static str)> {
+        let (mut seen, total) = (vec![0.0; self.shares.len()], masses.iter().sum::<f64>());
+        masses.iter().zip(&self.stretch_of_bin).for_each(|(mass, &at)| seen[usize::from(at)] += mass / total);
+        let [fitted, lowest, highest] = self.prior;
+
+        // Generalised least squares. The fitted shares are noisy too: they come from the labels and from all rows.
+        let stretches = || self.shares.iter().zip(&seen);
+        let variance = |prior: f64, [negative, positive]: [f64; 2]| {
+            let of_rows = (1.0 - prior) / (1.0 - fitted).max(1e-3);
+            let (expected, before) =
+                (negative + prior * (positive - negative), negative + fitted * (positive - negative));
+            (expected + 0.5 / trials) / trials
+                + (1.0 - of_rows).powi(2) * (positive + 1.0 / self.fitted.labeled.max(1.0))
+                    / self.fitted.labeled.max(1.0)
+                + of_rows * of_rows * before / self.fitted.rows
+        };
+        let (mut prior, mut information) = (0.5, 0.0);
+        for _ in 0..6 {
+            let terms = stretches().map(|(&shares @ [negative, positive], seen)| {
+                let weight = (positive - negative) / variance(prior, shares);
+                [weight * (seen - negative), weight * (positive - negative)]
+            });
+            let sums = terms.fold([0.0, f64::MIN_POSITIVE], |sums, term| [sums[0] + term[0], sums[1] + term[1]]);
+            (prior, information) = ((sums[0] / sums[1]).clamp(0.0, 1.0), sums[1]);
+        }
+        if total <= 0.0 || prior.is_nan() {
+            return None;
+        }
+
+        let misses =
+            || stretches().map(|(&shares @ [no, yes], seen)| (seen - no - prior * (yes - no), variance(prior, shares)));
+        let chi_square: f64 = misses().map(|(miss, variance)| miss * miss / variance).sum();
+        // Wilson and Hilferty's cube root makes chi-square nearly normal.
+        let freedom = (self.shares.len() as f64 - 1.0).max(1.0);
+        let errors = (libm::cbrt(chi_square / freedom) - 1.0 + 2.0 / (9.0 * freedom)) / (2.0 / (9.0 * freedom)).sqrt();
+        if errors > MISFIT_ERRORS && misses().map(|(miss, _)| miss.abs()).sum::<f64>() / 2.0 > MISFIT_DISTANCE {
+            return Some(([prior, 0.0, 1.0], "not_a_mix"));
+        }
+
+        // Were the fitted prior another, the fitted negatives would hold some positives, or the positives be a subtype.
+        let moved =
+            |other: f64| [(1.0 - prior) / (1.0 - fitted).max(1e-3), prior / fitted.max(1e-9)].map(|by| by * other);
+        let reach = |other: f64, z: f64| {
+            let [of_negatives, of_positives] = moved((other - fitted).abs());
+            let few = crate::stats::wilson(prior, trials, z) - prior;
+            (of_negatives.max(of_positives).powi(2) + (z * z / information).max(few * few)).sqrt()
+        };
+        Some(([prior, (prior - reach(lowest, -z)).max(0.0), (prior + reach(highest, z)).min(1.0)], self.status.name()))
+    }
+}

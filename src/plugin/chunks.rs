@@ -1,0 +1,119 @@
+//! Tables as they pass between Python and the classes of `tables` and `model`.
+
+use polars::prelude::*;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3_polars::PySeries;
+use pyo3_polars::derive::polars_expr;
+
+use super::columns::{Leaf, unfold};
+use super::input::{Request, on_pool};
+use super::types::Role;
+use crate::error::{Error, Result};
+use crate::groups::cell::Alone;
+use crate::groups::{Chunk, ids};
+use crate::table::column::Column;
+use crate::table::{Group, labels};
+
+pyo3::import_exception!(polars.exceptions, ComputeError);
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        if error.is_in_a_column() {
+            ComputeError::new_err(error.to_string())
+        } else {
+            PyValueError::new_err(error.to_string())
+        }
+    }
+}
+
+pub fn python_error(error: PolarsError) -> PyErr {
+    ComputeError::new_err(error.to_string())
+}
+
+/// Runs `job` on a struct of columns that are named for their roles, while other Python threads go on.
+pub fn with_chunk<R: Send>(py: Python, rows: &PySeries, job: impl FnOnce(&Chunk) -> Result<R> + Send) -> PyResult<R> {
+    py.detach(|| Ok(on_chunk(&rows.0, job).map_err(python_error)??))
+}
+
+fn on_chunk<R: Send>(rows: &Series, job: impl FnOnce(&Chunk) -> Result<R> + Send) -> PolarsResult<Result<R>> {
+    let mut leaves: Vec<(Role, Leaf)> = Vec::new();
+    for field in rows.struct_()?.fields_as_series() {
+        let (role, name) = Role::split(field.name())?;
+        role.width(name, field.dtype())?;
+        let role = if role == Role::Selected { Role::Feature } else { role };
+        leaves.extend(unfold(name, &field)?.into_iter().map(|leaf| (role, leaf)));
+    }
+    let sources = leaves.iter().map(|(role, leaf)| Ok((*role, leaf.source()?))).collect::<PolarsResult<Vec<_>>>()?;
+    let len = rows.len();
+    let columns = |wanted: Role| {
+        sources.iter().filter(move |(role, _)| *role == wanted).map(move |(_, source)| Column { source, first: 0, len })
+    };
+    Ok(on_pool(len * sources.len(), || {
+        let only = |role| columns(role).next();
+        let labeled = only(Role::Label).map_or(Ok(vec![false; len]), labels::read)?;
+        let rows = Group { labeled: &labeled, features: columns(Role::Feature).collect(), ..super::input::named(only) };
+        job(&Chunk::new(columns(Role::Key).collect(), columns(Role::Stratum).collect(), rows))
+    }))
+}
+
+pub fn values<T: PolarsNumericType>(series: &Series) -> PyResult<Vec<T::Native>> {
+    Ok(series.unpack::<T>().map_err(python_error)?.into_no_null_iter().collect())
+}
+
+pub fn bools(name: &str, values: impl Iterator<Item = bool>) -> Series {
+    BooleanChunked::from_bitmap(name.into(), values.collect()).into_series()
+}
+
+fn hash_type(inputs: &[Field]) -> PolarsResult<Field> {
+    Ok(Field::new(inputs[0].name.clone(), DataType::UInt64))
+}
+
+/// The hash of a struct of keys, which is the same in every version of Polars.
+#[polars_expr(output_type_func = hash_type)]
+fn key_hash(inputs: &[Series]) -> PolarsResult<Series> {
+    let of_unit = |chunk: &Chunk| chunk.rows.unit.map(|unit| ids(&[unit], unit.len));
+    let hashes = on_chunk(&inputs[0], |chunk| Ok(of_unit(chunk).unwrap_or_else(|| chunk.cells.clone())))??;
+    Ok(Series::from_vec(inputs[0].name().clone(), hashes))
+}
+
+#[derive(serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LabelOptions {
+    /// Polars may drop an input's own name.
+    name: String,
+}
+
+fn is_labeled_type(inputs: &[Field]) -> PolarsResult<Field> {
+    Ok(Field::new(inputs[0].name.clone(), DataType::Boolean))
+}
+
+#[polars_expr(output_type_func = is_labeled_type)]
+fn is_labeled(inputs: &[Series], kwargs: LabelOptions) -> PolarsResult<Series> {
+    let series = &inputs[0];
+    Role::Label.width(&kwargs.name, series.dtype())?;
+    let leaves = unfold(&kwargs.name, series)?;
+    let labeled = labels::read(Column { source: &leaves[0].source()?, first: 0, len: series.len() })?;
+    Ok(bools(series.name(), labeled.into_iter()))
+}
+
+fn alone_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
+    kwargs.check(&inputs[0].dtype)?;
+    Ok(Field::new(inputs[0].name.clone(), DataType::Binary))
+}
+
+/// Each group judged by its own rows, as bytes for `Fit::add_alone`.
+#[polars_expr(output_type_func_with_kwargs = alone_type)]
+fn alone(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
+    let found = kwargs.each_group(&inputs[0], |group, options| Ok(to_bytes(&Alone::of_group(group, options)?)))?;
+    Ok(BinaryChunked::from_iter_values(PlSmallStr::EMPTY, found.iter()).into_series())
+}
+
+/// For values that travel between processes of one version.
+pub fn to_bytes(value: &impl serde::Serialize) -> Vec<u8> {
+    postcard::to_allocvec(value).expect("a vector has room for any value")
+}
+
+pub fn from_bytes<T: serde::de::DeserializeOwned>(bytes: &[u8]) -> PyResult<T> {
+    postcard::from_bytes(bytes).map_err(|_| PyValueError::new_err("all processes must run one version of polars-tice"))
+}
