@@ -13,10 +13,9 @@ use crate::stats::{Count, Totals, odds, wilson};
 const MOST_LEARNED_CELLS: usize = 2048;
 /// A cell with fewer labels says too little of its own c to move the shared curve.
 const FEWEST_LABELS_FOR_C: u64 = 10;
-/// Until many cells have been seen to be alike, they are taken to differ: this many are added that differ utterly.
-const DIFFERENT_CELLS: f64 = 2.0;
-/// However alike the cells are, that is worth no more rows than this to one of them.
-const MOST_STRENGTH: f64 = 30.0;
+/// A gene family is its own population, and a hospital's patients are a sample of one. A cell's interval always holds
+/// the share among its own rows, and from about this many rows on takes in their sampling error too.
+const ROWS_OF_A_SAMPLE: f64 = 25.0;
 /// Cells are added up in blocks of this many, whatever the number of threads.
 const BLOCK: usize = 256;
 
@@ -37,8 +36,6 @@ pub struct Pool<'a> {
     /// The doubt about the whole table's c, as a share of any prior.
     shared: Reach,
     population: Population,
-    /// The mean of the cells' priors, and how many rows their likeness to one another is worth.
-    spread: (f64, f64),
 }
 
 impl Members<'_> {
@@ -81,13 +78,7 @@ impl<'a> Pool<'a> {
             let alone = Alone::from_evidence(&whole, options);
             let prior = alone.estimate.class_prior?.max(f64::MIN_POSITIVE);
             let population = Population::learn(purity, &all, &picked, options.design);
-            Some(Self {
-                options,
-                whole,
-                shared: alone.chance.map(|reach| reach / prior),
-                population,
-                spread: (prior, 0.0),
-            })
+            Some(Self { options, whole, shared: alone.chance.map(|reach| reach / prior), population })
         };
         sample.ceiling()?;
         let first = around(all.clone())?;
@@ -104,23 +95,7 @@ impl<'a> Pool<'a> {
             let hidden = first.combine(&evidence).estimate.hidden_positives.unwrap_or(0.0);
             frequency_for_effort(&evidence.histogram.total(), hidden) / usual
         };
-        let pool = around(members.sum(relative_c).0).unwrap_or(first);
-        Some(Self { spread: pool.spread_of(&picked), ..pool })
-    }
-
-    /// By the method of moments: the cells' shares vary by their priors' variance and by sampling.
-    fn spread_of(&self, cells: &[Histogram]) -> (f64, f64) {
-        let (design, usual) = (self.options.design, self.spread.0);
-        let terms = parallel::map(cells.len() * 1024, cells, |cell| {
-            let (total, borrowed) = (cell.total(), self.population.borrow(cell));
-            let (size, rows) = (design.described(total.mass), total.effective_size(total.count.rounded(), design));
-            let miss = (size - total.mass.unlabeled() + borrowed.hidden) / size - usual;
-            let excess = (miss * miss + borrowed.variance / size / size) / (usual * (1.0 - usual)) - 1.0 / rows;
-            if excess.is_finite() { [excess, 1.0 - 1.0 / rows] } else { [0.0; 2] }
-        });
-        let [excess, count] =
-            terms.iter().fold([DIFFERENT_CELLS; 2], |sums, term| [sums[0] + term[0], sums[1] + term[1]]);
-        (usual, (1.0 / (excess / count).max(1.0 / MOST_STRENGTH) - 1.0).max(0.0))
+        around(members.sum(relative_c).0).or(Some(first))
     }
 
     fn hidden_in(&self, histogram: &Histogram) -> f64 {
@@ -146,17 +121,12 @@ impl<'a> Pool<'a> {
         let variance = borrowed.variance / size / size;
         let trials = profile.total.effective_size(evidence.independent, design);
         let shared = self.shared.map(|share| share * prior);
-        // The interval holds the share among the cell's own rows, and that of the population that they came from. The
-        // second is drawn toward the usual prior, as in a beta-binomial model.
-        let (usual, strength) = self.spread;
-        let pull = strength / (strength + trials);
-        let centre = prior + pull * (usual - prior);
-        let chance = [0, 1].map(|side| {
-            let (z, of_rows) = ([-z, z][side], z * z * variance + shared[side] * shared[side]);
-            let sampling = wilson(centre, trials + strength, z) - centre;
-            let of_population = (of_rows * (1.0 - pull) + sampling * sampling).sqrt() + z.signum() * (centre - prior);
-            of_rows.sqrt().max(of_population)
-        });
+        let chance = |of_sampling: f64| {
+            [0, 1].map(|side| {
+                let sampling = wilson(prior, trials, [-z, z][side]) - prior;
+                (z * z * variance + shared[side] * shared[side] + of_sampling * sampling * sampling).sqrt()
+            })
+        };
         let factor = libm::exp(borrowed.shift);
         let rates: Vec<f64> = self.population.purity.iter().map(|&p| borrowed.c * odds::times(p, factor)).collect();
         let bias = profile.added_by_bias(&rates, borrowed.c, max_bias);
@@ -164,8 +134,8 @@ impl<'a> Pool<'a> {
         // Each estimate counts by its precision. A gap that neither error explains is the model's fault.
         let own_prior = own.estimate.class_prior.unwrap_or(prior);
         let own_variance = (own.chance[1] / z).powi(2);
-        let variance = variance.max((own_prior - prior).powi(2) - own_variance);
-        let trust = own.estimate.class_prior.map_or(0.0, |_| variance / (variance + own_variance).max(1e-300));
+        let doubt = variance.max((own_prior - prior).powi(2) - own_variance);
+        let trust = own.estimate.class_prior.map_or(0.0, |_| doubt / (doubt + own_variance).max(1e-300));
         let mix = |borrowed: f64, own: f64| borrowed + trust * (own - borrowed);
 
         let status = if own.estimate.class_prior.is_some() { own.estimate.status } else { Status::Borrowed };
@@ -173,13 +143,17 @@ impl<'a> Pool<'a> {
             || (status == Status::Borrowed && self.whole.ceiling().is_some_and(|whole| whole.has_plateau));
         let least =
             Estimate::from_labels(&profile.total, evidence.independent, status, self.options).lower.unwrap_or(0.0);
-        let lower =
-            if has_plateau { mix(prior - chance[0], own.estimate.lower.unwrap_or(0.0)).max(least) } else { least };
-        let upper = mix(prior + chance[1] + bias, own.estimate.upper.unwrap_or(1.0));
-        let estimate = Estimate::new(&profile.total, status, Some(mix(prior, own_prior)), Some([lower, upper]), design);
-        let estimate = Estimate { totals: evidence.totals, n_independent: evidence.independent.rows, ..estimate };
+        let report = |[down, up]: Reach| {
+            let lower = if has_plateau { mix(prior - down, own.estimate.lower.unwrap_or(0.0)) } else { least };
+            let limits = [lower.max(least), mix(prior + up + bias, own.estimate.upper.unwrap_or(1.0))];
+            let estimate = Estimate::new(&profile.total, status, Some(mix(prior, own_prior)), Some(limits), design);
+            Estimate { totals: evidence.totals, n_independent: evidence.independent.rows, ..estimate }
+        };
+        // Sums and differences of cells are about populations, whatever the cells' sizes.
+        let (in_full, estimate) = (chance(1.0), report(chance(trials / (trials + ROWS_OF_A_SAMPLE))));
+        let chance = [0, 1].map(|side| mix(in_full[side], own.chance[side]));
         let shared = [0, 1].map(|side| mix(shared[side], shared[side].max(LEAST_SHARED * own.chance[side])));
-        Cell::new(estimate, own.mass, [0, 1].map(|side| mix(chance[side], own.chance[side])), shared)
+        Cell { estimate, ..Cell::new(report(in_full), own.mass, chance, shared) }
     }
 }
 
