@@ -23,6 +23,7 @@ EFFORTS = {
     "random": pl.col("noise").rank() / pl.len(),
     "by feature": (1 + pl.col("x3").tanh()) / 2,
     "by severity": (1 + (pl.col("x0") / 2 - 0.75).tanh()) / 2,
+    "by class": (pl.col("noise") / 2 + 0.7 * pl.col("y") - 1.5).exp().clip(0, 1),
     "half unvisited": (pl.col("x3") > 0).cast(float),
 }
 

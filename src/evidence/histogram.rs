@@ -114,8 +114,7 @@ impl Histogram {
         let bins = if weights.is_given() || efforts.is_given() || observations.independent != observations.total {
             let mut bins = vec![Bin::default(); n_bins];
             for (observation, bin) in sample {
-                // Copies are one observation with the weight of them all.
-                let weight = weights.of(observations, observation) * f64::from(observations.weight(observation).rows);
+                let weight = weights.sum(observations, observation);
                 bins[bin] += Bin::of(observation.labeled, weight, efforts.of(observations, observation));
             }
             bins

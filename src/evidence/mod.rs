@@ -2,6 +2,7 @@
 
 pub mod blocks;
 mod curve;
+mod effort;
 mod frequency;
 pub mod histogram;
 mod leak;
@@ -59,7 +60,8 @@ impl Evidence {
             let histogram = Histogram::unranked(group, observations)?;
             return Ok(Self { histogram, totals, independent, finding: Finding::Unranked });
         };
-        let histogram = Histogram::new(group, observations, ranking, &ranking.edges)?;
+        let mut histogram = Histogram::new(group, observations, ranking, &ranking.edges)?;
+        effort::calibrate(&mut histogram, group, observations, ranking, design)?;
         let observed: Count = ranking.sample.labeled.iter().copied().collect();
         let curve = curve_of(&histogram, observed.into(), design);
         let finding = match Finding::new(&curve, observations.is_coarse()) {

@@ -1,5 +1,6 @@
 //! A histogram at even effort, and the positives that it holds for a given label frequency.
 
+use super::effort::at_even_effort;
 use super::histogram::{Bin, Histogram};
 use crate::options::Design;
 use crate::stats::Count;
@@ -10,8 +11,6 @@ const STEP_LABELS: f64 = 5.0;
 const STEP_SHARE: f64 = 0.05;
 /// Rows without any label among them are still not certain to be negative: the group is given this much of one.
 const UNSEEN_LABELS: f64 = 0.1;
-/// A stretch needs the effort of this many typical rows before its mean effort is steady enough to divide by.
-const STRETCH_TRIALS: f64 = 10.0;
 /// Hidden positives are taken to weigh what labelled ones do, unless they differ by this many standard errors.
 const WEIGHTS_DIFFER: f64 = 3.0;
 
@@ -35,26 +34,9 @@ impl<'a> Profile<'a> {
     pub fn new(histogram: &'a Histogram, design: Design) -> Self {
         let (bins, total) = (histogram.bins.as_slice(), histogram.total());
         let per_effort = total.count.over(total.effort)[1];
-        let searched = |sums| design.described(sums);
         let trials = bins.iter().map(|bin| bin.trials(per_effort, design));
 
-        // Effort is evened out over stretches with enough labels, which also reaches rows that had none.
-        let (mut stretch, mut left) = (Bin::default(), total.count.labeled);
-        let (mut even_labels, mut squares) = (0.0, 0.0);
-        for (index, &bin) in bins.iter().enumerate() {
-            stretch += bin;
-            left -= bin.count.labeled;
-            if (stretch.count.labeled >= STEP_LABELS && searched(stretch.effort) * per_effort >= STRETCH_TRIALS)
-                || index + 1 == bins.len()
-                || (left < 0.5 && stretch.count.labeled > 0.0)
-            {
-                let effort = searched(stretch.mass_effort) * per_effort;
-                let factor = if effort > 0.0 { searched(stretch.mass) / effort } else { 1.0 };
-                even_labels += factor * stretch.mass.labeled;
-                squares += factor * factor * stretch.square_mass.labeled;
-                stretch = Bin::default();
-            }
-        }
+        let [even_labels, squares] = at_even_effort(bins, bins, design);
 
         // The squared coefficient of variation is Kish's design effect less 1.
         let Count { rows, labeled } = total.count;
@@ -102,6 +84,7 @@ impl<'a> Profile<'a> {
         (self.prior(c) + self.added_by_bias(rates, c, max_bias)).min(1.0)
     }
 
+    /// How far that is above the prior.
     pub fn added_by_bias(&self, rates: &[f64], c: f64, max_bias: f64) -> f64 {
         let more = |(share, purity): (f64, f64)| share * ((max_bias * purity).min(1.0) - purity.min(1.0));
         self.purities(rates, c).map(more).sum()

@@ -75,6 +75,12 @@ impl Factor {
         }
     }
 
+    /// What an observation adds to `total`: copies have the weight of them all.
+    #[inline(always)]
+    pub fn sum(&self, observations: &Observations, observation: &Observation) -> f64 {
+        self.of(observations, observation) * f64::from(observations.weight(observation).rows)
+    }
+
     /// The sum over all rows, or over all units if there are units.
     pub fn total(&self, observations: &Observations, labeled: &[bool]) -> Count<f64> {
         let Some(values) = &self.values else { return observations.total.into() };
