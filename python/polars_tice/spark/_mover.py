@@ -1,0 +1,107 @@
+"""Moves a table's rows on Spark. The driver holds the cells and one sample."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+from pyspark import StorageLevel
+from pyspark.sql import functions as F
+
+from polars_tice._native import Placer, Plan
+from polars_tice.spark._columns import Table
+from polars_tice.spark._rows import as_rows
+from polars_tice.spark._sampling import sampled
+from polars_tice.tables.fitting import Counted
+from polars_tice.tables.layout import CELL, TOTALS, Layout, hashes, named, packed
+from polars_tice.tables.useless import UselessFeatures
+
+# Placed rows that agree in these fields may be added up.
+_SLOT = ("cell", "code", "check")
+
+
+class SharedUselessFeatures(UselessFeatures):
+    """Takes in what its copies saw on other machines."""
+
+    def merge(self, other: SharedUselessFeatures) -> None:
+        both = self._suspects.keys() & other._suspects.keys()
+        self._suspects = {
+            name: other._suspects[name] or fault
+            for name, fault in self._suspects.items()
+            if name in both
+        }
+
+
+class SparkMover(ExitStack):
+    """The `Mover` of a Spark DataFrame. Leaving it frees what it stored on the executors."""
+
+    def __init__(self, layout: Layout, table: Table, useless: SharedUselessFeatures) -> None:
+        super().__init__()
+        self._layout, self._useless = layout, useless
+        self._rows = table.rows(layout, layout.keys + layout.inputs)
+        if layout.unit is None:
+            needed = named(layout.schema, "by", "strata", "label", "weight", "effort")
+            self._to_count = table.rows(layout, needed)
+        else:
+            by_unit = self._rows.grouped_by([layout.unit])
+            stored = by_unit.frame.persist(StorageLevel.DISK_ONLY)
+            self.callback(stored.unpersist)
+            self._rows = self._to_count = replace(by_unit, frame=stored)
+
+    def count(self) -> Counted:
+        layout = self._layout
+        counted = Counted(layout, [])
+        for part in self._to_count.stream(lambda chunks: [Counted(layout, chunks)]):
+            counted.merge(part)
+            # Every partition may hold every cell.
+            cells = pl.concat(counted.cells)
+            counted.cells = [cells.filter(hashes(cells, layout.keys).is_first_distinct())]
+        return counted
+
+    def sample(self, plan: Plan) -> pl.DataFrame:
+        kept = sampled(self._rows, plan, draws_rows=self._layout.unit is None)
+        return pl.concat(kept.stream(iter))
+
+    def place(self, placer: Placer) -> Iterator[pl.Series]:
+        layout = self._layout
+        like = _placed(placer, pl.DataFrame(schema=layout.schema)[layout.keys + layout.inputs])
+        schema = ", ".join(
+            f"`{c.name}` {'long' if c.dtype.is_integer() else 'binary'}" for c in like
+        )
+        placed = self._rows.map(partial(_placed, placer), schema)
+        sums = (F.sum(name).alias(name) for name in like.columns if name not in _SLOT)
+        added = placed.groupBy(*(name for name in like.columns if name in _SLOT)).agg(*sums)
+        unsigned = pl.col("cell").reinterpret(signed=False), pl.col("code").cast(pl.UInt8)
+        for rows in as_rows(added, layout.batch_rows).stream(iter):
+            yield rows.with_columns(unsigned).to_struct()
+
+    def examine(self, cells: pl.DataFrame, plan: Plan) -> Iterator[pl.DataFrame]:
+        layout, useless = self._layout, self._useless
+        totals = cells.select(CELL, *TOTALS).drop_nulls()
+
+        def examined(
+            batches: Iterator[pl.DataFrame],
+        ) -> Iterator[tuple[pl.DataFrame, SharedUselessFeatures]]:
+            for rows in batches:
+                useless.see(rows)
+                rows = rows[layout.inputs].with_columns(hashes(rows, layout.keys))
+                rows = rows.join(totals, CELL, "left") if len(totals) else rows
+                yield layout.examine(rows), useless
+
+        kept = sampled(self._rows, plan, draws_rows=layout.unit is None and len(totals) > 0)
+        for found, seen in kept.grouped_by(layout.keys).stream(examined):
+            useless.merge(seen)
+            yield found
+
+
+def _placed(placer: Placer, rows: pl.DataFrame) -> pl.DataFrame:
+    """A chunk's placed rows, added up, in types that Spark has."""
+    placed = placer.place(packed(rows)).struct.unnest()
+    slot = [name for name in placed.columns if name in _SLOT]
+    added = placed.group_by(slot).agg(pl.all().sum(), count=pl.len().cast(pl.Int64))
+    return added.with_columns(
+        pl.col("cell").reinterpret(signed=True), pl.col("code").cast(pl.Int64)
+    )
