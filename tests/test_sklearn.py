@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -29,6 +30,7 @@ from polars_tice.sklearn import (
     NoEstimateError,
     PriorEstimator,
     PUClassifier,
+    _features,
     _inputs,
     _rows,
     _scorer,
@@ -80,12 +82,13 @@ def test_scikit_learns_own_checks_with_a_given_prior(estimator, check):
 @pytest.mark.usefixtures("any_two_codes")
 def test_scikit_learns_own_checks_on_the_defaults(estimator, check, monkeypatch):
     """Many checks fit a few random rows, which get no estimate. A prior then stands in for it."""
-    estimate = _rows.Rows.estimate
+    estimate, posterior = _rows.Rows.estimate, _rows.Rows.posterior
 
-    def lenient_estimate(rows):
+    def lenient_estimate(rows, from_model):
         try:
-            return estimate(rows)
+            return estimate(rows, from_model=from_model)
         except NoEstimateError:
+            rows.posterior = lambda prior, from_model: posterior(rows, prior, from_model=False)
             return {"class_prior": 0.5}
 
     monkeypatch.setattr(_rows.Rows, "estimate", lenient_estimate)
@@ -151,13 +154,58 @@ def test_text_dates_and_nulls_work_with_a_numbers_only_learner(convert):
 
 
 def test_a_large_sparse_matrix_is_not_made_dense(monkeypatch):
-    monkeypatch.setattr(_rows, "MOST_DENSE_VALUES", 40_000)
+    monkeypatch.setattr(_features, "MOST_DENSE_VALUES", 40_000)
     rng = np.random.default_rng(0)
     chance = np.where(TRAIN["y"].to_numpy()[:, None] & (np.arange(600) < 60), 0.15, 0.005)
     words = sparse.csr_matrix(
         rng.random(chance.shape) < np.where(np.arange(600) > 500, 0.3, chance)
     )
-    assert PriorEstimator().fit(words, TRAIN["s"]).class_prior_ == pytest.approx(0.3, abs=0.04)
+    fitted = pickle.loads(pickle.dumps(PriorEstimator().fit(words[:3000], TRAIN["s"][:3000])))
+    assert fitted.class_prior_ == pytest.approx(0.3, abs=0.04)
+    chances = fitted.predict_proba(words)
+    assert f1_score(TRAIN["y"][3000:], chances[3000:, 1] > 0.5) > 0.8
+    assert np.array_equal(fitted.predict_proba(words[-1].toarray()), chances[-1:])
+    assert len(fitted.feature_importances_) == 600
+
+
+def test_the_prior_estimator_scores_rows_as_its_model_does():
+    model = tice.fit(TRAIN, "s", X)
+    expected = TEST.select(model.predict()).to_series().to_numpy()
+    assert f1_score(TEST["y"], expected > 0.5) > 0.9
+    converters = [pl.DataFrame.to_pandas, np.asarray, sparse.csr_matrix]
+    for convert in converters:
+        fitted = pickle.loads(pickle.dumps(PriorEstimator().fit(convert(FEATURES), TRAIN["s"])))
+        for other in converters:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "X .* feature names")
+                chances = fitted.predict_proba(other(TEST.select(X)))
+            assert np.array_equal(chances, np.c_[1 - expected, expected])
+        assert fitted.feature_importances_.sum() == pytest.approx(1)
+        assert fitted.feature_importances_[3] < 0.05
+    nested = FEATURES.select(pl.lit(1), pl.concat_arr("x0", "x1", "x2"), "x3")
+    shares = PriorEstimator().fit(nested, TRAIN["s"]).feature_importances_
+    assert shares == pytest.approx([0, 1, 0], abs=0.05)
+    paper = PriorEstimator(method=tice.Paper()).fit(FEATURES, TRAIN["s"])
+    assert not hasattr(paper, "predict_proba")
+    assert not hasattr(paper, "feature_importances_")
+
+
+def test_a_sampled_fit_gives_the_expressions_result():
+    method = tice.Forest(max_rows=1500)
+    fitted = PriorEstimator(method=method).fit(FEATURES, TRAIN["s"])
+    assert fitted.class_prior_ == estimate(TRAIN, method=method)["class_prior"]
+
+
+@pytest.mark.parametrize("model", [PriorEstimator(), PUClassifier(LogisticRegression())])
+def test_one_model_serves_a_fit(model, monkeypatch):
+    calls = []
+    monkeypatch.setattr(_rows, "fit", lambda *a, **k: calls.append(1) or tice.fit(*a, **k))
+    monkeypatch.delattr(_rows, "estimate")
+    # Without features, no forest is grown.
+    monkeypatch.setattr(_rows, "posterior", lambda label, **k: tice.posterior(label, **k))
+    chances = model.fit(FEATURES, TRAIN["s"]).predict_proba(TEST.select(X))
+    assert chances[:, 1].mean() == pytest.approx(model.class_prior_, abs=0.02)
+    assert len(calls) == 1
 
 
 @pytest.mark.parametrize("codes", [[False, True], [0, 1], [-1, 1]])
@@ -225,8 +273,10 @@ def with_codes(frame):
 )
 def test_ordinary_columns_work_in_both_classes(convert):
     train, test = table(4000), table(4000, seed=1)
-    prior = PriorEstimator().fit(convert(train.select(X)), train["s"]).class_prior_
-    assert prior == pytest.approx(0.3, abs=0.04)
+    fitted = PriorEstimator().fit(convert(train.select(X)), train["s"])
+    assert fitted.class_prior_ == pytest.approx(0.3, abs=0.04)
+    assert f1_score(test["y"], fitted.predict_proba(convert(test.select(X)))[:, 1] > 0.5) > 0.9
+    assert fitted.feature_importances_.shape == (fitted.n_features_in_,)
     model = PUClassifier(LogisticRegression()).fit(convert(train.select(X)), train["s"])
     assert f1_score(test["y"], model.predict(convert(test.select(X)))) > 0.93
 
@@ -240,6 +290,8 @@ def test_nulls_first_seen_at_prediction(convert):
     model = PUClassifier(LogisticRegression()).fit(convert(FEATURES), TRAIN["s"])
     rows = pl.DataFrame({"x0": [np.nan] * 2, "x1": [5.0, -2], "x2": [5.0, -2], "x3": [np.nan] * 2})
     assert model.predict(convert(rows)).tolist() == [True, False]
+    chances = PriorEstimator().fit(convert(FEATURES), TRAIN["s"]).predict_proba(convert(rows))
+    assert chances.argmax(axis=1).tolist() == [1, 0]
 
 
 def test_a_pipeline_decides_what_the_ranking_reads():

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from polars_tice.options import Design, Options, Settings, share
 from polars_tice.sklearn._encoding import Encoder
-from polars_tice.sklearn._inputs import checked, labels
+from polars_tice.sklearn._inputs import checked, classes, labels
 from polars_tice.sklearn._learner import fitted, keeps_columns, prepared, weight_argument
 from polars_tice.sklearn._rows import NoEstimateError, Rows
 from polars_tice.sklearn._scorer import pu_scorer
@@ -94,17 +94,20 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         features = prepared(self.estimator, X) if is_pipeline else X
         metadata = {"effort": effort, "verified": verified, "review": review}
         rows = Rows(features, labeled, options, sample_weight=sample_weight, **metadata)
-        found = rows.estimate() if prior is None else {"class_prior": prior}
+        from_model = prior is None and verified is None
+        found = rows.estimate(from_model=from_model) if prior is None else {"class_prior": prior}
         self.class_prior_: float = found["class_prior"]
         self.lower_, self.upper_, self.status_ = map(found.get, ("lower", "upper", "status"))
         # Checks calibrate the chances. Without them, a prior taken as known trains the best model.
-        chances = rows.posterior(self.class_prior_ if verified is None else prior)
+        chances = rows.posterior(
+            self.class_prior_ if verified is None else prior, from_model=from_model
+        )
         weights = self._weights(rows, chances)
         allow_nan = get_tags(self.estimator).input_tags.allow_nan
         self.encoder_ = None if is_pipeline else Encoder(X, allow_nan)
         encoded = X if self.encoder_ is None else self.encoder_.transform(X)
         self.estimator_ = fitted(self.estimator, encoded, weights)
-        self.classes_ = _classes(y, labeled)
+        self.classes_ = classes(y, labeled)
         return self
 
     def predict(self, X: Any) -> Any:
@@ -188,11 +191,3 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
 def _is_flat(X: Any) -> bool:
     return isinstance(X, (list, tuple, pl.Series)) or getattr(X, "ndim", None) == 1
-
-
-def _classes(y: Any, labeled: pl.Series) -> Any:
-    """The codes of a negative and a positive, as in `y` unless it has nulls."""
-    codes = np.asarray(y).ravel()
-    if codes.dtype.kind not in "biuf" or np.isnan(codes).any() or labeled.n_unique() < 2:
-        return np.array([0, 1])
-    return codes[np.unique(labeled.to_numpy(), return_index=True)[1]]

@@ -69,12 +69,20 @@ def labels(y: Any) -> pl.Series:
         return column(y).to_frame("y").select(is_labeled(pl.col("y"))).to_series()
 
 
+def classes(y: Any, labeled: pl.Series) -> Any:
+    """The codes of a negative and a positive, as in `y` unless it has nulls."""
+    codes = np.asarray(y).ravel()
+    if codes.dtype.kind not in "biuf" or np.isnan(codes).any() or labeled.n_unique() < 2:
+        return np.array([0, 1])
+    return codes[np.unique(labeled.to_numpy(), return_index=True)[1]]
+
+
 @contextmanager
 def as_value_error(preamble: str = "") -> Iterator[None]:
     """scikit-learn reports bad data as a `ValueError`."""
     try:
         yield
-    except pl.exceptions.ComputeError as error:
+    except (pl.exceptions.ComputeError, pl.exceptions.SchemaError) as error:
         cause = str(error).split("\n")[0].removeprefix("the plugin failed with message: ")
         raise ValueError(preamble + cause) from None
 

@@ -4,11 +4,16 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, Tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
-from polars_tice.options import Design, Forest, Method, Options, Settings
-from polars_tice.sklearn._inputs import checked, labels
+from polars_tice.model import Model
+from polars_tice.options import Design, Forest, Method, Options, Paper, Settings
+from polars_tice.sklearn._inputs import as_value_error, checked, classes, labels
 from polars_tice.sklearn._rows import Rows
 
 
@@ -16,7 +21,8 @@ class PriorEstimator(BaseEstimator):
     """Estimate the true share of positives from NumPy, SciPy sparse, pandas or Polars input.
 
     The parameters are those of `tice.estimate`. After `fit`, each field of that result is an
-    attribute: `class_prior_`, `lower_`, `upper_`, `status_` and so on.
+    attribute: `class_prior_`, `lower_`, `upper_`, `status_` and so on. Unless the method is
+    `Paper`, the same fit gives `predict_proba` and `feature_importances_`.
 
     Examples
     --------
@@ -62,8 +68,9 @@ class PriorEstimator(BaseEstimator):
         The other arguments have one value for each row. They are the options of `tice.estimate`
         with the same names, and `sample_weight` is its `weight`. NaN stands for null.
         """
+        method = Forest() if self.method is None else self.method
         options = Options(
-            method=Forest() if self.method is None else self.method,
+            method=method,
             design=self.design,
             seed=self.seed,
             confidence=self.confidence,
@@ -71,11 +78,35 @@ class PriorEstimator(BaseEstimator):
         )
         Settings(**options)
         metadata = {"effort": effort, "verified": verified, "review": review}
-        X = checked(self, X, reset=True)
-        rows = Rows(X, labels(y), options, sample_weight=sample_weight, **metadata)
-        for field, value in rows.estimate().items():
+        X, labeled = checked(self, X, reset=True), labels(y)
+        rows = Rows(X, labeled, options, sample_weight=sample_weight, **metadata)
+        is_whole = isinstance(method, Forest) and len(labeled) <= method.max_rows
+        for field, value in rows.estimate(from_model=is_whole and verified is None).items():
             setattr(self, f"{field}_", value)
+        self._model = rows.model if isinstance(method, Forest) else None
+        self._features, self.classes_ = rows.features, classes(y, labeled)
         return self
+
+    @available_if(lambda self: not isinstance(self.method, Paper))  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Any:
+        """Each new row's chances of being negative and of being positive."""
+        predict = self._fitted_model().predict()
+        tables = self._features.tables(checked(self, X, reset=False))
+        with as_value_error():
+            chances = pl.concat(table.select(predict) for table in tables).to_series().to_numpy()
+        return np.c_[1 - chances, chances]
+
+    @property
+    def feature_importances_(self) -> Any:
+        """Each column's share of what the trees learned. All are 0 if they learned nothing."""
+        shares = self._fitted_model()._core.importances()
+        return self._features.by_column(shares) if shares else np.zeros(self.n_features_in_)
+
+    def _fitted_model(self) -> Model:
+        check_is_fitted(self, "class_prior_")
+        if self._model is None:
+            raise AttributeError("tice.Paper() keeps no ranking of rows. Use method=tice.Forest()")
+        return self._model
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
