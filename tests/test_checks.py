@@ -278,18 +278,25 @@ def test_review_is_seeded_by_group_and_free_of_the_row_order():
         tice.review("s", X, n=0)
 
 
-def test_checks_calibrate_the_posterior_and_back_q_values():
+def test_checks_calibrate_the_posterior():
     frame = plan(uneven(8000, gap=0.8), 600)
-    frame = frame.with_columns(tice.posterior("s", X, **PLANNED), tice.q_value("s", X, **PLANNED))
+    frame = frame.with_columns(tice.posterior("s", X, **PLANNED))
     unlabeled, checked = frame.filter(~pl.col("s")), frame.drop_nulls("v")
     assert (checked["posterior"] == checked["v"].cast(float)).all()
     hidden = estimate(frame, **PLANNED)["hidden_positives"]
     assert unlabeled["posterior"].sum() == pytest.approx(hidden)
     thirds = unlabeled.group_by(pl.col("posterior").rank() * 3 // (pl.len() + 1))
     assert thirds.agg(miss=(pl.col("posterior") - pl.col("y")).mean())["miss"].abs().max() < 0.07
-    listed = unlabeled.filter(pl.col("q_value") <= 0.4)
-    assert len(listed) > 300
-    assert 1 - listed["y"].mean() == pytest.approx(0.4, abs=0.08)
+
+
+def test_checks_back_q_values_without_a_plateau():
+    frame = pl.concat(
+        plan(table(6000, gap=0.8, seed=seed), 400).with_columns(run=seed) for seed in range(20)
+    )
+    assert estimate(frame.filter(run=0))["status"] == "no_plateau"
+    listed = frame.filter(tice.q_value("s", X, **PLANNED).over("run") <= 0.4)
+    assert listed["run"].value_counts()["count"].min() > 100
+    assert 1 - listed["y"].mean() == pytest.approx(0.4, abs=0.04)
 
 
 def test_sensitivity_is_flat_where_it_rests_on_checks():

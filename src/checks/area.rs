@@ -48,8 +48,7 @@ impl Area {
         for (draw, share) in draws.iter().zip(area.shares(draws)) {
             area.miss += share * draw.miss();
             area.step += share * share * share;
-            area.shift.score += draw.outcome() - draw.chance;
-            area.shift.information += draw.chance * (1.0 - draw.chance);
+            area.shift.add(draw.outcome(), draw.chance);
         }
         let picks = class.checks.iter().filter(|check| check.chance.is_some()).map(|check| check.expanded());
         let own: f64 = draws.iter().map(|draw| draw.check.weight).sum();

@@ -22,12 +22,14 @@ const STRAY_LABELS: f64 = 3.0;
 /// The guess for labelled rows: the odds that a label is true.
 const ODDS_OF_A_TRUE_LABEL: f64 = 9.0;
 
-/// A logistic regression's terms: the intercept, the guess's log odds, a group's hint, and hats spaced along the ranking.
-const TERMS: usize = 8;
-const HATS: usize = TERMS - 3;
+/// A logistic regression's terms: the intercept, the guess's log odds, a group's hint, the guess's odds, and hats
+/// spaced along the ranking. The odds let the curve rise steeply to a pure top, and are cut off above it.
+const TERMS: usize = 9;
+const HATS: usize = TERMS - 4;
+const HIGHEST_ODDS: f64 = 2.5;
 /// The normal priors of their coefficients.
-const PRIOR_MEANS: [f64; TERMS] = [0.0, 1.0, 0.5, 0.0, 0.0, 0.0, 0.0, 0.0];
-const PRIOR_SPREADS: [f64; TERMS] = [2.0, 0.5, 0.5, 0.8, 0.8, 0.8, 0.8, 0.8];
+const PRIOR_MEANS: [f64; TERMS] = [0.0, 1.0, 0.5, 0.3, 0.0, 0.0, 0.0, 0.0, 0.0];
+const PRIOR_SPREADS: [f64; TERMS] = [2.0, 0.5, 0.5, 1.0, 0.8, 0.8, 0.8, 0.8, 0.8];
 /// The prior spread of a standardised covariate's coefficient.
 const COVARIATE_SPREAD: f64 = 0.45;
 
@@ -132,17 +134,19 @@ impl Calibration {
 fn terms(guess: &[f64], masses: &[f64]) -> (f64, Vec<[f64; TERMS]>) {
     let logs: Vec<f64> = guess.iter().map(|&odds| log(odds)).collect();
     let (centre, total, mut above) = (mean(masses, logs.iter().copied()), masses.iter().sum(), 0.0);
-    let of_bin = |(log, mass): (&f64, &f64)| {
+    let typical = mean(masses, guess.iter().map(|odds| odds.min(HIGHEST_ODDS)));
+    let of_bin = |((log, odds), mass): ((&f64, &f64), &f64)| {
         let place = ratio(above + mass / 2.0, total) * (HATS - 1) as f64;
         above += mass;
         from_fn(|term| match term {
             0 => 1.0,
             1 => log - centre,
             2 => 0.0,
-            hat => (1.0 - (place - (hat - 3) as f64).abs()).max(0.0),
+            3 => odds.min(HIGHEST_ODDS) - typical,
+            hat => (1.0 - (place - (hat - 4) as f64).abs()).max(0.0),
         })
     };
-    (centre, logs.iter().zip(masses).map(of_bin).collect())
+    (centre, logs.iter().zip(guess).zip(masses).map(of_bin).collect())
 }
 
 /// Regresses the misses on the covariates, and returns the share of their squares that is left.

@@ -3,7 +3,7 @@
 use super::area::Area;
 use super::calibration::Draw;
 use super::class::ratio;
-use super::sharing::Shifts;
+use super::sharing::{Prediction, Shifts};
 use crate::stats::wilson;
 
 /// A group with this many checks rests half on its direct estimate, however alike the other groups are.
@@ -22,67 +22,98 @@ pub struct Share {
     pub is_doubtful: bool,
 }
 
-/// A group's blend of its direct estimate and the shared model.
-struct Blend {
-    /// The direct estimate's weight.
-    own: f64,
-    /// The other groups' weight.
-    borrowed: f64,
+/// One group's blend. Misses and variances are per unit of its unchecked weight.
+struct Blend<'a> {
+    area: &'a Area,
     miss: f64,
-    /// The weight that the group's sample stands for in the total.
+    /// How far it moves with the mean shift of all groups.
+    borrowed: f64,
+    /// The weight that its sample stands for in the total.
     reach: f64,
+    /// The estimate, moved off 0 and 1 so that it has a variance.
+    level: f64,
+    /// Of the sample's mean miss, of the blend, and of the misses that the sample didn't show.
+    direct_variance: f64,
+    variance: f64,
+    unseen_variance: f64,
+}
+
+impl<'a> Blend<'a> {
+    /// `own` is the weight of the direct estimate.
+    fn new(area: &'a Area, draws: &[Draw], own: f64, predicted: Prediction, unexplained: f64) -> Self {
+        let miss = own * area.direct_miss() + (1.0 - own) * area.doubt * predicted.shift;
+        let direct = own * ratio(area.frame, area.unchecked);
+        let step = (direct * area.step).min(1.0);
+        let margin = (1.0 - own) * area.doubt / 4.0 + 1e-12;
+        let level =
+            ((area.expected + miss).clamp(0.0, 1.0) + UNSEEN_MISSES * step) / (1.0 + 2.0 * UNSEEN_MISSES * step);
+        let level = level.clamp(margin, 1.0 - margin);
+        let direct_variance = area.miss_variance(draws, level, unexplained);
+        // A shift in the log odds moves a share by p (1 - p), which grows as the group's level nears a half.
+        let doubt = area.doubt * ratio(level * (1.0 - level), area.expected * (1.0 - area.expected)).max(1.0);
+        Self {
+            area,
+            miss,
+            borrowed: (1.0 - own) * predicted.borrowed,
+            reach: if draws.is_empty() { 0.0 } else { own * area.frame + (1.0 - own) * area.reach },
+            level,
+            direct_variance,
+            variance: direct * direct * direct_variance + (1.0 - own * own) * area.doubt * doubt * predicted.variance,
+            unseen_variance: UNSEEN_MISSES * step * step,
+        }
+    }
+
+    /// Its part in mending the total: a group gives more if it is large and leans on the others.
+    fn give(&self) -> f64 {
+        self.area.unchecked * self.area.doubt * self.borrowed
+    }
+
+    fn share(&self, correction: f64, shared: f64, z: f64) -> Share {
+        let value = (self.area.expected + self.miss + correction).clamp(0.0, 1.0);
+        let own = self.variance + self.area.noise;
+        // Wilson's limits, for as many trials as would give this variance (Korn and Graubard 1998).
+        let trials = self.level * (1.0 - self.level) / (own + shared * shared + self.unseen_variance).max(1e-30);
+        // They are narrower than normal ones when trials are few, which a spread between groups gives no cause for.
+        let trials = (trials - z * z * self.borrowed).max(trials / 2.0);
+        let limits = [wilson(value, trials, -z).min(value), wilson(value, trials, z).max(value)];
+        Share { value, limits, errors: [own.sqrt(), shared], has_checks: self.area.draws > 0, is_doubtful: false }
+    }
 }
 
 pub fn combine(areas: &[(Area, &[Draw])], unexplained: f64, z: f64) -> Vec<Share> {
-    let areas_only = || areas.iter().map(|(area, _)| area);
-    let sampled: Vec<_> = areas_only().filter(|area| area.draws > 0).map(|area| area.shift).collect();
+    let sampled: Vec<_> = areas.iter().filter(|(area, _)| area.draws > 0).map(|(area, _)| area.shift).collect();
     let shifts = (areas.len() > 1).then(|| Shifts::learn(&sampled));
-    let blend = |area: &Area| {
+    let blends = areas.iter().map(|(area, draws)| {
         let square = area.draws as f64 * area.draws as f64;
-        let own = square / (square + if sampled.len() > 1 || square == 0.0 { OWN_CHECKS * OWN_CHECKS } else { 0.0 });
-        let (shift, borrowed) = shifts.as_ref().map_or((0.0, 0.0), |shifts| shifts.predict(area.shift));
-        let miss = own * area.direct_miss() + (1.0 - own) * area.doubt * shift;
-        let reach = if area.draws > 0 { own * area.frame + (1.0 - own) * area.reach } else { 0.0 };
-        Blend { own, borrowed: (1.0 - own) * borrowed, miss, reach }
-    };
-    let mut blends: Vec<Blend> = areas_only().map(blend).collect();
+        let own = ratio(square, square + if sampled.len() > 1 { OWN_CHECKS * OWN_CHECKS } else { 0.0 });
+        let predicted = shifts.as_ref().map(|shifts| shifts.predict(area.shift)).unwrap_or_default();
+        Blend::new(area, draws, own, predicted, unexplained)
+    });
+    let mut blends: Vec<Blend> = blends.collect();
 
     // Rows that no sample reaches get the groups' mean miss.
-    let (frame, reached): (f64, f64) = (areas_only().map(|a| a.frame).sum(), blends.iter().map(|b| b.reach).sum());
-    for (_, blend) in areas_only().zip(&mut blends).filter(|(area, _)| area.draws > 0) {
-        blend.reach = blend.reach * ratio(frame, reached).min(1.0) + (frame - reached).max(0.0) / sampled.len() as f64;
+    let [frame, reached] = [sum(&blends, |one| one.area.frame), sum(&blends, |one| one.reach)];
+    for one in blends.iter_mut().filter(|one| one.area.draws > 0) {
+        one.reach = one.reach * ratio(frame, reached).min(1.0) + (frame - reached).max(0.0) / sampled.len() as f64;
     }
-    // Benchmarking: what shrinking took from the design-unbiased total goes back to the groups that borrowed.
-    let sum = |term: &dyn Fn(&Area, &Blend) -> f64| areas_only().zip(&blends).map(|(a, b)| term(a, b)).sum::<f64>();
-    let slack = sum(&|area, blend| area.unchecked * area.doubt * blend.borrowed);
-    let gap = ratio(sum(&|a, b| b.reach * a.miss - a.later_miss - a.unchecked * b.miss), slack);
-
-    let (spread, common_error) = shifts.as_ref().map_or((0.0, 0.0), |shifts| (shifts.variance, shifts.error));
-    // The variance of the design-unbiased total, less what the groups' own errors account for.
-    let mut unshared = 0.0;
-    let part = |((area, draws), blend): (&(Area, &[Draw]), &Blend)| {
-        let value = (area.expected + blend.miss + gap * area.doubt * blend.borrowed).clamp(0.0, 1.0);
-        let step = (blend.own * area.step * ratio(area.frame, area.unchecked)).min(1.0);
-        let margin = (1.0 - blend.own) * area.doubt / 4.0 + 1e-12;
-        let unseen = UNSEEN_MISSES * step;
-        let level = ((value + unseen) / (1.0 + 2.0 * unseen)).clamp(margin, 1.0 - margin);
-        let direct = area.miss_variance(draws, level, unexplained);
-        let doubt = area.doubt * ratio(level * (1.0 - level), area.expected * (1.0 - area.expected));
-        let weight = blend.own * ratio(area.frame, area.unchecked);
-        let own = weight * weight * direct + (1.0 + blend.own) * blend.borrowed * area.doubt * doubt * spread;
-        unshared += blend.reach * blend.reach * direct - area.unchecked * area.unchecked * own;
-        (value, level, own + area.noise, unseen * step)
+    // Benchmarking: the groups make up the gap to the design-unbiased total, and share what it adds to their errors.
+    let gap = sum(&blends, |one| one.reach * one.area.miss - one.area.later_miss - one.area.unchecked * one.miss);
+    let square = |value: f64| value * value;
+    let unshared =
+        sum(&blends, |one| square(one.reach) * one.direct_variance - square(one.area.unchecked) * one.variance);
+    let common = shifts.map_or(0.0, |shifts| shifts.error);
+    let lacking = (unshared.max(0.0).sqrt() - common * sum(&blends, Blend::give)).max(0.0);
+    let given = sum(&blends, |one| one.area.unchecked * one.give());
+    // An error isn't cancelled by a group's own checks as a miss is, so it is spread more evenly.
+    let borne = sum(&blends, |one| one.area.unchecked * ratio(one.give(), one.borrowed.sqrt()));
+    let share = |one: &Blend| {
+        let shared =
+            one.area.doubt * one.borrowed * common + ratio(lacking, borne) * ratio(one.give(), one.borrowed.sqrt());
+        one.share(ratio(gap, given) * one.give(), shared, z)
     };
-    let parts: Vec<_> = areas.iter().zip(&blends).map(part).collect();
-    let lacking = (unshared.max(0.0).sqrt() - slack * common_error).max(0.0);
-    let lacking = ratio(lacking, sum(&|area, blend| area.unchecked * area.doubt * blend.borrowed.sqrt()));
+    blends.iter().map(share).collect()
+}
 
-    let share = |((area, blend), (value, level, own, unseen)): ((&Area, &Blend), (f64, f64, f64, f64))| {
-        let shared = area.doubt * (blend.borrowed * common_error + blend.borrowed.sqrt() * lacking);
-        // Wilson's limits, for as many trials as would give this variance (Korn and Graubard 1998).
-        let trials = level * (1.0 - level) / (own + shared * shared + unseen).max(1e-30);
-        let limits = [wilson(value, trials, -z).min(value), wilson(value, trials, z).max(value)];
-        Share { value, limits, errors: [own.sqrt(), shared], has_checks: area.draws > 0, is_doubtful: false }
-    };
-    areas_only().zip(&blends).zip(parts).map(share).collect()
+fn sum<'a>(blends: &[Blend<'a>], term: impl Fn(&Blend<'a>) -> f64) -> f64 {
+    blends.iter().map(term).sum()
 }

@@ -11,6 +11,8 @@ use crate::table::values::Values;
 
 /// Enough rows to find a feature's centre and spread.
 const SCALE_ROWS: usize = 256;
+/// The bins' means are taken over this many rows for each check, which adds little to the checks' own error.
+const ROWS_PER_CHECK: usize = 50;
 /// No row lies more than this many standard deviations out, so that none rules a regression.
 const FURTHEST: f64 = 3.0;
 
@@ -71,8 +73,9 @@ fn first_rows<'a>(observations: &Observations, chosen: impl Iterator<Item = &'a 
 
 /// Gives the checks of unlabelled rows their covariates. They must have their bins.
 pub fn attach(found: &mut [Found], group: &Group, observations: &Observations, ranking: &Ranking) -> Result<()> {
-    let (sample, weights) = (&ranking.sample, Factor::weights(group)?);
-    let unlabeled = || sample.observations.iter().zip(&sample.scores).filter(|(observation, _)| !observation.labeled);
+    let (sample, weights, most) = (&ranking.sample, Factor::weights(group)?, ROWS_PER_CHECK * found.len());
+    let unlabeled =
+        || sample.observations.iter().zip(&sample.scores).filter(|(observation, _)| !observation.labeled).take(most);
     let mass = |observation| weights.of(observations, observation) * f64::from(observations.weight(observation).rows);
     let cells: Vec<(usize, f64)> = unlabeled().map(|(one, &score)| (ranking.edges.bin(score), mass(one))).collect();
     let mut masses = vec![0.0; ranking.edges.n_bins()];

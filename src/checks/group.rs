@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::read::Marks;
 use super::{Site, Verification, covariates, read};
 use crate::error::Result;
 use crate::evidence::Evidence;
@@ -81,10 +82,13 @@ pub struct Known(Vec<f64>);
 
 impl Known {
     pub fn new(group: &Group, observations: &Observations) -> Result<Self> {
-        let mut classes = group.verified.map(read::classes).transpose()?.unwrap_or_default();
-        if classes.iter().all(|class| class.is_nan()) {
-            classes.clear();
-        } else if observations.are_units() {
+        let marks = Marks::classes(group)?;
+        if marks.iter().next().is_none() {
+            return Ok(Self(Vec::new()));
+        }
+        let mut classes = vec![f64::NAN; group.n_rows()];
+        marks.iter().for_each(|(row, class)| classes[row] = class);
+        if observations.are_units() {
             observations.for_each(|unit| {
                 let rows = observations.rows(&unit).iter().map(|entry| entry.row as usize);
                 let class = rows.clone().map(|row| classes[row]).fold(f64::NAN, f64::max);

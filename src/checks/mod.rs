@@ -16,6 +16,8 @@ mod read;
 mod sharing;
 mod strata;
 mod survey;
+#[cfg(test)]
+mod tests;
 
 use std::borrow::Cow;
 

@@ -3,7 +3,7 @@
 use super::calibration::guess;
 use super::class::{mean, ratio};
 use super::covariates::Covariate;
-use super::read::classes;
+use super::read::Marks;
 use super::strata::{self, AXES, Candidate};
 use crate::error::Result;
 use crate::evidence::histogram::Histogram;
@@ -17,7 +17,7 @@ use crate::table::Group;
 /// On real labels the top of a ranking is seldom pure, so no row is taken to be surer than this.
 const SUREST: f64 = 0.75;
 /// This share of the picks is spread evenly, for the positives that look like no labelled row.
-const EVEN_SHARE: f64 = 0.05;
+const EVEN_SHARE: f64 = 0.12;
 /// How much the leading feature counts in forming strata, where the ranking counts 1.
 const FEATURE_PULL: f64 = 0.6;
 /// The places along an axis for each standard deviation.
@@ -38,10 +38,8 @@ pub fn review(group: &Group, options: &Options, n: usize) -> Result<Vec<f64>> {
 
 /// The rows without a label or a check, with their weights, in an order that depends only on their content.
 fn eligible(group: &Group, observations: &Observations) -> Result<Vec<(u32, f64)>> {
-    let (classes, weights) = (group.verified.map(classes).transpose()?, Factor::weights(group)?);
-    let is_open = |row: u32| {
-        !group.labeled[row as usize] && classes.as_ref().is_none_or(|classes| classes[row as usize].is_nan())
-    };
+    let (classes, weights) = (Marks::classes(group)?, Factor::weights(group)?);
+    let is_open = |row: u32| !group.labeled[row as usize] && classes.get(row as usize).is_none();
     let mut open = Vec::new();
     observations.for_each(|observation| {
         let rows = observations.rows(&observation).iter().map(|entry| entry.row);

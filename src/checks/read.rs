@@ -6,7 +6,7 @@ use crate::kernels::float::ordered;
 use crate::sample::weights::Factor;
 use crate::sample::{Observation, Observations};
 use crate::table::Group;
-use crate::table::column::Column;
+use crate::table::column::{BLOCK, Column};
 
 /// A check whose `group` and `bin` are still 0, with where it was made.
 #[derive(Clone, Copy)]
@@ -16,48 +16,70 @@ pub struct Found {
     pub row: usize,
 }
 
-/// Each row's true class as 0 or 1, and NaN where it is unknown.
-pub fn classes(column: Column) -> Result<Vec<f64>> {
-    let rule = "a checked row is True or 1 if positive and False or 0 if negative, and the other rows are null";
-    checked_values("verified", column, |value| value == 0.0 || value == 1.0, rule)
-}
+/// The rows of a column that are neither null nor NaN, in order, with their values.
+#[derive(Default)]
+pub struct Marks(Vec<(usize, f64)>);
 
-fn chances(column: Column) -> Result<Vec<f64>> {
-    let rule = "a chance of being picked is above 0 and at most 1, and null on the other rows. Use tice.review(...)";
-    // No table has enough rows for a smaller chance, and its inverse would overflow.
-    checked_values("review", column, |value| (1e-15..=1.0).contains(&value), rule)
-}
+impl Marks {
+    /// The true classes, as 0 or 1.
+    pub fn classes(group: &Group) -> Result<Self> {
+        let rule = "a checked row is True or 1 if positive and False or 0 if negative, and the other rows are null";
+        Self::read("verified", group.verified, |value| value == 0.0 || value == 1.0, rule)
+    }
 
-fn checked_values(role: &'static str, column: Column, is_valid: impl Fn(f64) -> bool, rule: &str) -> Result<Vec<f64>> {
-    let values = column.read(&mut Vec::new()).to_vec();
-    // The least, so that the message doesn't depend on the order of the rows.
-    match values.iter().copied().filter(|&value| !value.is_nan() && !is_valid(value)).reduce(f64::min) {
-        Some(value) => Err(Error::Value {
-            role,
-            column: column.name().to_owned(),
-            value: value.to_string(),
-            rule: rule.to_owned(),
-        }),
-        None => Ok(values),
+    fn chances(group: &Group) -> Result<Self> {
+        let rule =
+            "a picked row's chance is above 0 and at most 1, and the other rows are null, as tice.review leaves them";
+        // No table has enough rows for a smaller chance, and the powers of its inverse could overflow.
+        Self::read("review", group.review, |value| (1e-15..=1.0).contains(&value), rule)
+    }
+
+    fn read(role: &'static str, column: Option<Column>, is_valid: impl Fn(f64) -> bool, rule: &str) -> Result<Self> {
+        let Some(column) = column else { return Ok(Self::default()) };
+        let (mut marks, mut buffer) = (Vec::new(), Vec::new());
+        for (block, first) in column.blocks().zip((0..).step_by(BLOCK)) {
+            marks.extend((first..).zip(block.read(&mut buffer).iter().copied()).filter(|mark| !mark.1.is_nan()));
+        }
+        // The least, so that the message doesn't depend on the order of the rows.
+        match marks.iter().map(|mark| mark.1).filter(|&value| !is_valid(value)).reduce(f64::min) {
+            Some(value) => Err(Error::Value {
+                role,
+                column: column.name().to_owned(),
+                value: value.to_string(),
+                rule: rule.to_owned(),
+            }),
+            None => Ok(Self(marks)),
+        }
+    }
+
+    pub fn get(&self, row: usize) -> Option<f64> {
+        self.0.binary_search_by_key(&row, |mark| mark.0).ok().map(|index| self.0[index].1)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (usize, f64)> {
+        self.0.iter().copied()
     }
 }
 
 /// The rows that were checked or picked, each taken by itself.
 pub fn of_rows(group: &Group) -> Result<Vec<(usize, Check)>> {
-    let Some(classes) = group.verified.map(classes).transpose()? else { return Ok(Vec::new()) };
-    let chances = group.review.map(chances).transpose()?;
-    let chance = |row: usize| chances.as_ref().map(|chances| chances[row]).filter(|chance| !chance.is_nan());
+    let (classes, chances) = (Marks::classes(group)?, Marks::chances(group)?);
+    let mut marked: Vec<usize> = classes.iter().chain(chances.iter()).map(|mark| mark.0).collect();
+    if marked.is_empty() {
+        return Ok(Vec::new());
+    }
+    marked.sort();
+    marked.dedup();
     let weights = Factor::weights(group)?;
     let of_row = |row: usize| Check {
         labeled: group.labeled[row],
-        positive: (!classes[row].is_nan()).then_some(classes[row] == 1.0),
-        chance: chance(row),
+        positive: classes.get(row).map(|class| class == 1.0),
+        chance: chances.get(row),
         rows: 1.0,
         weight: weights.of_row(row),
         ..Check::default()
     };
-    let marked = (0..classes.len()).filter(|&row| !classes[row].is_nan() || chance(row).is_some());
-    Ok(marked.map(|row| (row, of_row(row))).collect())
+    Ok(marked.into_iter().map(|row| (row, of_row(row))).collect())
 }
 
 /// All of a group's checks, whether or not its ranking samples their rows.
@@ -65,18 +87,23 @@ pub fn of_rows(group: &Group) -> Result<Vec<(usize, Check)>> {
 /// A unit is checked if any of its rows is, and positive if any is, as with labels. Copies that agree make one check.
 pub fn read(group: &Group, observations: &Observations) -> Result<Vec<Found>> {
     let marked = of_rows(group)?;
-    let (weights, mut is_marked) = (Factor::weights(group)?, vec![false; group.n_rows()]);
-    marked.iter().for_each(|&(row, _)| is_marked[row] = true);
+    if marked.is_empty() {
+        return Ok(Vec::new());
+    }
+    // The rows are visited at random, and bits stay in the cache.
+    let (weights, mut words) = (Factor::weights(group)?, vec![0u64; group.n_rows().div_ceil(64)]);
+    marked.iter().for_each(|(row, _)| words[row / 64] |= 1 << (row % 64));
+    let is_marked = |row: usize| words[row / 64] >> (row % 64) & 1 == 1;
     let of_row = |row: usize| marked[marked.partition_point(|&(other, _)| other < row)].1;
 
     let (mut found, mut own) = (Vec::new(), Vec::new());
     observations.for_each(|observation| {
         let rows = observations.rows(&observation).iter().map(|entry| entry.row as usize);
-        if !rows.clone().any(|row| is_marked[row]) {
+        if !rows.clone().any(is_marked) {
             return;
         }
         own.clear();
-        own.extend(rows.filter(|&row| is_marked[row]).map(|row| Found { check: of_row(row), observation, row }));
+        own.extend(rows.filter(|&row| is_marked(row)).map(|row| Found { check: of_row(row), observation, row }));
         if observations.are_units() {
             let check = Check {
                 labeled: observation.labeled,
