@@ -46,7 +46,7 @@ struct Kind {
 /// Classes that shade into each other: the rate slides all the way.
 const SLIDE: Kind = Kind {
     weight: 0.6,
-    pure: 0.05,
+    pure: 0.1,
     drift: Trend { first: 0.3, last: 5.0 },
     feedback: -0.15,
     leaps: Trend { first: 0.04, last: 0.08 },
@@ -93,7 +93,7 @@ pub const TOP_BLOCKS: usize = 4;
 /// Very many labels make a sharper ranking than the chains expect, so each impure top block loses up to `LOSS` of its chance.
 pub fn impurity_weight(labels: f64) -> f32 {
     const MANY_LABELS: f64 = 8000.0;
-    const LOSS: f64 = 0.4;
+    const LOSS: f64 = 0.55;
     (1.0 - LOSS * labels * labels / (labels * labels + MANY_LABELS * MANY_LABELS)) as f32
 }
 

@@ -21,7 +21,7 @@ const CLEAN_IF_COARSE: f64 = 50.0;
 /// times c, up to a limit. Overlap also makes c come out low, so a low c is allowed less.
 const CLIMBS: [(f64, [f64; 3]); 2] = [(0.5, [1.1, 0.35, 1.25]), (0.75, [1.25, 1.0, f64::INFINITY])];
 /// With many labels a gentler slope can be told from a plateau, and the fit is then this sure of a slide.
-const SURELY_A_SLIDE: f64 = 0.99;
+const SURELY_A_SLIDE: f64 = 0.995;
 
 /// Whether labelled rows rank above the rest, overall or at some cut, by more than they do in pure noise.
 pub fn has_signal(curve: &Curve) -> bool {

@@ -32,8 +32,9 @@ impl Estimate {
     pub fn from_evidence(evidence: &Evidence, options: &Options) -> Self {
         let profile = Profile::new(&evidence.histogram, options.design);
         let total = &profile.total;
-        let status = Status::from_counts(evidence.totals).unwrap_or(match &evidence.finding {
-            _ if total.mass.labeled <= 0.0 => Status::NoLabels,
+        // Labels without weight stand for nobody.
+        let counted = if total.mass.labeled > 0.0 { evidence.totals } else { Totals::default() };
+        let status = Status::from_counts(counted).unwrap_or(match &evidence.finding {
             Finding::Unranked | Finding::NoSignal => Status::NoSignal,
             Finding::Leak => Status::PossibleLeak,
             Finding::Ceiling(ceiling) if ceiling.has_plateau => Status::Ok,
