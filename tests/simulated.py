@@ -18,6 +18,14 @@ def table(rows, *, prior=0.3, c=0.5, gap=2.5, width=4, sites=1, seed=0):
     return pl.DataFrame({"site": rng.permutation(rows) % sites, "y": y, "s": labeled, **features})
 
 
+def sites(rows, priors, cs, **options):
+    """As `table`, with `rows` rows at each site, and a prior and a label frequency for each."""
+    each = {"prior": np.repeat(priors, rows), "c": np.repeat(cs, rows)}
+    return table(rows * len(priors), **each, **options).with_columns(
+        site=pl.int_range(pl.len()) // rows
+    )
+
+
 def estimate(frame, *features, labeled="s", **options):
     return frame.select(tice.estimate(labeled, *(features or [X]), **options)).item()
 

@@ -5,8 +5,10 @@ import duckdb
 import numpy as np
 import polars as pl
 import polars.selectors as cs
+import pyarrow as pa
 import pytest
 from polars.exceptions import ComputeError
+from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 from simulated import X, by_site, estimate, repeated, table
 
@@ -187,15 +189,54 @@ def test_bad_labels_are_found_however_far_apart(batches):
         groups(frame.with_columns(s=pl.col("s") + 1))
 
 
-def test_an_unreadable_file_leaves_nothing_behind(tmp_path, monkeypatch, batches):
-    scratch = tmp_path / "scratch"
-    scratch.mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(scratch))
-    table(9000, sites=9).write_parquet(tmp_path / "a.parquet")
-    (tmp_path / "b.parquet").write_bytes(b"this is not parquet at all")
-    with pytest.raises(pl.exceptions.PolarsError, match="parquet"):
-        groups(pl.scan_parquet(tmp_path / "*.parquet"))
-    assert list(scratch.iterdir()) == []
+def test_a_stream_leaves_no_named_file_even_while_it_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    monkeypatch.setattr(layout, "BATCH_VALUES", 0)
+    monkeypatch.setattr(spill, "MEMORY_BYTES", 1000)
+    opened, open_file = [], tempfile.TemporaryFile
+    monkeypatch.setattr(
+        tempfile, "TemporaryFile", lambda **kw: opened.append(open_file(**kw)) or opened[-1]
+    )
+    frame, listings = table(40_000, sites=9).to_arrow(), []
+
+    def pieces():
+        for piece in frame.to_batches(500):
+            listings.extend(tmp_path.iterdir())
+            yield piece
+
+    assert (
+        groups(pa.RecordBatchReader.from_batches(frame.schema, pieces()))["n_rows"].sum() == 40_000
+    )
+    assert opened
+    assert all(file.closed for file in opened)
+    assert listings + list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("change", [pl.col("site") + 1, pl.col("site") // 2, None])
+def test_a_table_that_changes_between_passes_is_refused(change, monkeypatch):
+    monkeypatch.setattr(layout, "BATCH_VALUES", 0)
+    frame, reads = table(9000, sites=4), []
+
+    def source(columns, *_):
+        reads.append(columns)
+        later = frame.with_columns(change) if change is not None else frame[9:]
+        yield (frame if len(reads) < 3 else later).select(columns or pl.all())
+
+    with pytest.raises(ValueError, match="when it was read again"):
+        groups(register_io_source(source, schema=frame.schema))
+
+
+def test_a_unit_in_two_strata_is_refused(batches):
+    visits = repeated(table(3000).with_row_index("id"), 2).with_columns(ward=pl.int_range(6000) % 2)
+    with pytest.raises(ValueError, match=r'unit of "id" lies in several strata of \["ward"\]'):
+        groups(visits, unit="id", strata="ward")
+
+
+def test_null_and_nan_are_two_groups(batches):
+    frame = table(6000, sites=3).with_columns(
+        pl.col("site").replace_strict({0: None, 1: np.nan, 2: -0.0}, return_dtype=float)
+    )
+    assert groups(frame, method=tice.Forest(max_rows=1000))["n_rows"].to_list() == [2000] * 3
 
 
 def test_useless_features_are_named(batches):
@@ -203,6 +244,8 @@ def test_useless_features_are_named(batches):
     with pytest.warns(UserWarning, match="says nothing") as caught:
         groups(frame)
     assert [str(warning.message).split("'")[1] for warning in caught] == ["x_text", "x_none"]
+    with pytest.warns(UserWarning, match="'note' is free text, and its words are not read"):
+        groups(frame.with_columns(note=pl.format("seen on day {}", "x3")), ["x0", "note"])
 
 
 def test_progress_shows_only_when_asked_or_watched(capsys, batches):

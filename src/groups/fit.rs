@@ -5,11 +5,12 @@ use foldhash::HashMap;
 use super::Chunk;
 use super::cell::{Alone, Cell, inherit};
 use super::census::{Census, Size};
+use super::placer::{Placed, Placer};
 use super::plan::{Plan, Take};
 use super::pool::{Members, Pool};
 use super::shared::Shared;
 use super::sum::Sums;
-use super::tally::{Placed, Placer, Tally};
+use super::tally::Tally;
 use super::verify::Verified;
 use crate::error::{Error, Result};
 use crate::evidence::histogram::{Bin, Histogram};
@@ -79,7 +80,7 @@ impl Fit {
         let is_needed = self.hashes.len() > 1 || self.task.scores_rows || self.task.has_checks;
         self.tallied = ranker.filter(|_| is_needed).map(|ranker| {
             let placer = Placer { ranker: ranker.into(), largest: self.task.has_factors.then_some(self.largest) };
-            let tally = Tally::new(&self.sizes, &placer);
+            let tally = Tally::new(&self.sizes, placer.ranker.edges.n_bins(), placer.largest);
             (placer, tally)
         });
         self.shared = Some(shared);

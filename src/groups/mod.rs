@@ -5,11 +5,12 @@ pub mod cell;
 pub mod census;
 mod chunk;
 pub mod fit;
+pub mod placer;
 pub mod plan;
 mod pool;
 mod shared;
 pub mod sum;
-pub mod tally;
+mod tally;
 pub mod verify;
 
 pub use chunk::{Chunk, ids};

@@ -155,3 +155,32 @@ impl Sums<'_> {
         sums.into_iter().map(|sum| Some(sum.min(1.0))).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::groups::cell::Doubt;
+    use crate::options::{Design, ForestOptions};
+
+    fn cell(prior: f64, doubt: Doubt) -> Cell {
+        let total = Bin::plain(Count { rows: 1e12, labeled: 1e10 });
+        let estimate = Estimate::new(&total, Status::Ok, Some(prior), Some([0.0, 1.0]), Design::Single);
+        Cell { estimate, mass: total.mass, doubt }
+    }
+
+    #[test]
+    fn own_doubt_averages_away_and_shared_doubt_cancels() {
+        let method = Method::Forest(ForestOptions { max_rows: 1000 });
+        let options = &Options { method, design: Design::Single, seed: 0, z: 1.96, max_bias: 3.0 };
+        let cells = &[cell(0.3, Doubt { own: [0.08; 2], shared: [0.03; 2], bound: [0.0, 0.1] }); 4];
+        let close = |found: Option<f64>, expected: f64| assert!((found.unwrap() - expected).abs() < 1e-6, "{found:?}");
+        let sums = Sums { cells, options, overlap: 1.0, whole: Status::Ok };
+        let total = sums.total(&[0, 1, 2, 3]);
+        close(total.lower, 0.3 - 0.05);
+        close(total.upper, 0.3 + 0.05 + 0.1);
+        close(sums.difference([&[0, 1], &[2, 3]])[2], 0.08);
+        close(sums.difference([&[0], &[0]])[2], 0.0);
+        // The same people in every cell are one sample.
+        close(Sums { overlap: 4.0, ..sums }.total(&[0, 1, 2, 3]).lower, 0.3 - f64::hypot(0.08, 0.03));
+    }
+}

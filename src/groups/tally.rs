@@ -1,99 +1,14 @@
 //! Every cell's histogram along the shared ranking, added up as the rows stream past.
 
 use std::ops::Range;
-use std::sync::Arc;
 
-use serde::{Deserialize, Serialize};
-
-use super::Chunk;
 use super::census::Size;
+use super::placer::{Placed, STEPS, Sums};
 use super::verify::KeyedCheck;
-use crate::checks::{self, Check};
+use crate::checks::Check;
 use crate::error::{Error, Result};
 use crate::evidence::histogram::{Bin, Histogram};
-use crate::model::Ranker;
-use crate::sample::Observations;
-use crate::sample::order::row_keys;
-use crate::sample::weights::Factor;
 use crate::stats::Count;
-
-/// Weights and efforts are whole multiples of the largest over this, so that they add up alike in any order.
-const STEPS: f64 = (1u64 << 31) as f64;
-
-/// Weight, its square, effort, and weight times effort.
-pub type Sums = [i64; 4];
-
-/// Observations in their bins. Those with the same cell and code may be merged by adding them up.
-#[derive(Default)]
-pub struct Placed {
-    pub cells: Vec<u64>,
-    /// Twice the bin, and one more if the observation is labelled.
-    pub codes: Vec<u8>,
-    /// Empty if each is 1.
-    pub counts: Vec<i64>,
-    /// Empty unless there are weights or efforts.
-    pub sums: Vec<Sums>,
-    /// Empty unless there is a column of checks.
-    pub checks: Vec<Option<Box<KeyedCheck>>>,
-}
-
-/// What any machine needs to put rows in their bins.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Placer {
-    pub ranker: Arc<Ranker>,
-    /// The table's largest weight and effort, if either is given.
-    pub largest: Option<[f64; 2]>,
-}
-
-impl Placer {
-    pub fn place(&self, chunk: &Chunk) -> Result<Placed> {
-        let (weights, efforts) = (Factor::weights(&chunk.rows)?, Factor::efforts(&chunk.rows)?);
-        let units = chunk.units(self.ranker.seed)?;
-        let bins = self.ranker.bins(&self.ranker.scores(&chunk.rows, units.as_ref()));
-        let (mut placed, mut checks) = (Placed::default(), self.checks(chunk, units.as_ref(), &bins)?);
-        let mut push = |row: usize, labeled: bool, factors: [f64; 2]| {
-            placed.cells.push(chunk.cells[row]);
-            placed.checks.extend(checks.get_mut(row).map(Option::take));
-            placed.codes.push(2 * bins[row] + u8::from(labeled));
-            if let Some(largest) = self.largest {
-                let [weight, effort] = [0, 1].map(|which| factors[which] / largest[which]);
-                placed
-                    .sums
-                    .push([weight, weight * weight, effort, weight * effort].map(|x| (x * STEPS).round() as i64));
-            }
-        };
-        match &units {
-            Some(units) => units.for_each(|unit| {
-                let factors = [&weights, &efforts].map(|factor| factor.of(units, &unit));
-                push(units.rows(&unit)[0].row as usize, unit.labeled, factors);
-            }),
-            None => chunk.rows.labeled.iter().enumerate().for_each(|(row, &labeled)| {
-                push(row, labeled, [weights.of_row(row), efforts.of_row(row)]);
-            }),
-        }
-        Ok(placed)
-    }
-
-    /// Each row's check, if there is a column of them. A unit's is in its first row.
-    fn checks(&self, chunk: &Chunk, units: Option<&Observations>, bins: &[u8]) -> Result<Vec<Option<Box<KeyedCheck>>>> {
-        let rows = &chunk.rows;
-        if rows.verified.is_none() {
-            return Ok(Vec::new());
-        }
-        let found = match units {
-            Some(units) => {
-                let in_first_row = |one: checks::Found| (units.rows(&one.observation)[0].row as usize, one.check);
-                checks::read(rows, units)?.into_iter().map(in_first_row).collect()
-            }
-            None => checks::of_rows(rows)?,
-        };
-        let (keys, mut by_row) = (row_keys(rows.described_by(), rows.n_rows(), 0), vec![None; rows.n_rows()]);
-        for (row, check) in found {
-            by_row[row] = Some(Box::new(KeyedCheck(Check { bin: bins[row].into(), ..check }, keys[row])));
-        }
-        Ok(by_row)
-    }
-}
 
 /// Where a cell's slots are.
 #[derive(Clone, Copy)]
@@ -116,8 +31,9 @@ pub struct Tally {
 }
 
 impl Tally {
-    pub fn new(sizes: &[Size], placer: &Placer) -> Self {
-        let n_codes = 2 * placer.ranker.edges.n_bins();
+    /// `largest` is the placer's.
+    pub fn new(sizes: &[Size], n_bins: usize, largest: Option<[f64; 2]>) -> Self {
+        let n_codes = 2 * n_bins;
         let (mut n_slots, mut n_large) = (0, 0);
         let shelve = |size: &Size| {
             let is_large = size.totals.rows > n_codes as u64;
@@ -127,9 +43,9 @@ impl Tally {
             shelf
         };
         let shelves = sizes.iter().map(shelve).collect();
-        let sums = vec![[0; 4]; if placer.largest.is_some() { n_slots } else { 0 }];
+        let sums = vec![[0; 4]; if largest.is_some() { n_slots } else { 0 }];
         let counts = vec![0; n_large as usize * n_codes];
-        Self { n_codes, largest: placer.largest, shelves, codes: vec![0; n_slots], counts, sums, checks: Vec::new() }
+        Self { n_codes, largest, shelves, codes: vec![0; n_slots], counts, sums, checks: Vec::new() }
     }
 
     /// `index` gives the number of the cell that has a hash.
@@ -195,4 +111,27 @@ impl Tally {
 
 fn add_sums(sums: &mut Sums, more: &Sums) {
     sums.iter_mut().zip(more).for_each(|(sum, more)| *sum = sum.saturating_add(*more));
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::random::Random;
+
+    #[test]
+    fn small_and_large_cells_count_as_a_plain_loop_does() {
+        let mut random = Random::new(0);
+        let cells: Vec<u64> = (0..500).map(|row| [0, 1, 2, 2, 1].get(row).copied().unwrap_or(1)).collect();
+        let codes: Vec<u8> = cells.iter().map(|_| random.below(8) as u8).collect();
+        let size = |rows| Size { totals: Count { rows, labeled: 0 }, rows, examples: rows };
+        let mut tally = Tally::new(&[1, 497, 2].map(size), 4, None);
+        let mut expected = [[Bin::default(); 4]; 3];
+        for (&cell, &code) in cells.iter().zip(&codes) {
+            expected[cell as usize][usize::from(code / 2)] += Bin::of(code % 2 == 1, 1.0, 1.0);
+        }
+        let placed = Placed { cells, codes, ..Placed::default() };
+        assert_eq!(tally.add(&placed, |cell| Some(cell as usize)), Ok(()));
+        assert!(tally.is_complete() && (0..3).all(|cell| tally.histogram(cell).bins == expected[cell]));
+        assert_eq!(tally.add(&placed, |cell| Some(cell as usize)), Err(Error::TableChanged));
+    }
 }

@@ -7,7 +7,7 @@ use crate::evidence::histogram::Histogram;
 use crate::groups::borrow::purity;
 use crate::options::{Design, Options};
 use crate::report::{Estimate, Status};
-use crate::stats::Count;
+use crate::stats::{Count, wilson};
 
 /// Bins are merged into stretches that hold this share of the positives and of the negatives, added together.
 const STRETCH: f64 = 0.17;
@@ -110,14 +110,42 @@ impl Mixture {
             return Some(([prior, 0.0, 1.0], "not_a_mix"));
         }
 
-        // Were the fitted prior another, the fitted negatives would hold some positives, or the positives be a subtype.
-        let moved =
-            |other: f64| [(1.0 - prior) / (1.0 - fitted).max(1e-3), prior / fitted.max(1e-9)].map(|by| by * other);
-        let reach = |other: f64, z: f64| {
-            let [of_negatives, of_positives] = moved((other - fitted).abs());
-            let few = crate::stats::wilson(prior, trials, z) - prior;
-            (of_negatives.max(of_positives).powi(2) + (z * z / information).max(few * few)).sqrt()
+        // With another fitted prior, the fitted negatives would hold other positives. With uneven labelling, the fitted
+        // positives would also be only the likeliest ones.
+        let per_negative = (1.0 - prior) / (1.0 - fitted).max(1e-3);
+        let reach = |of_fit: f64, z: f64| {
+            let of_rows = wilson(prior, trials, z) - prior;
+            (of_fit * of_fit + (z * z / information).max(of_rows * of_rows)).sqrt()
         };
-        Some(([prior, (prior - reach(lowest, -z)).max(0.0), (prior + reach(highest, z)).min(1.0)], self.status.name()))
+        let lower = prior - reach((fitted - lowest) * per_negative, -z);
+        let upper = prior + reach((highest - fitted) * per_negative.max(prior / fitted.max(1e-9)), z);
+        Some(([prior, lower.max(0.0), upper.min(1.0)], self.status.name()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::evidence::histogram::Bin;
+
+    const POSITIVES: [f64; 4] = [0.5, 0.3, 0.15, 0.05];
+    const NEGATIVES: [f64; 4] = [0.0, 0.1, 0.3, 0.6];
+
+    fn mixed(prior: f64) -> Vec<f64> {
+        POSITIVES.iter().zip(NEGATIVES).map(|(yes, no)| prior * yes + (1.0 - prior) * no).collect()
+    }
+
+    #[test]
+    fn any_mix_is_recovered_and_other_rows_are_no_mix() {
+        let count = |(rows, yes): (&f64, f64)| Bin::plain(Count { rows: 1e5 * rows, labeled: 1e5 * 0.15 * yes });
+        let all = Histogram { bins: mixed(0.3).iter().zip(POSITIVES).map(count).collect() };
+        let purity: Vec<f64> = mixed(0.3).iter().zip(POSITIVES).map(|(rows, yes)| 0.3 * yes / rows).collect();
+        let estimate = Estimate::new(&all.total(), Status::Ok, Some(0.3), Some([0.29, 0.31]), Design::Single);
+        let mixture = Mixture::new(&all, &purity, &estimate, all.total().count, Design::Single).unwrap();
+        for truth in [0.0, 0.02, 0.5, 1.0] {
+            let ([prior, lower, upper], status) = mixture.share(&mixed(truth), 1e4, 1.96).unwrap();
+            assert!((prior - truth).abs() < 1e-9 && upper - lower < 0.08 && status == "ok", "{truth}");
+        }
+        assert_eq!(mixture.share(&[0.1, 0.7, 0.1, 0.1], 1e4, 1.96).unwrap().1, "not_a_mix");
     }
 }

@@ -10,8 +10,8 @@ use super::chunks::{bools, from_bytes, python_error, to_bytes, values, with_chun
 use super::output::structs;
 use crate::groups::census;
 use crate::groups::fit::{self, Task};
+use crate::groups::placer::{self, Placed};
 use crate::groups::plan::{self, Take};
-use crate::groups::tally::{self, Placed};
 use crate::sample::thinning::{self, is_kept};
 
 const SUMS: [&str; 4] = ["mass", "square_mass", "effort", "mass_effort"];
@@ -101,7 +101,7 @@ impl Plan {
 }
 
 #[pyclass(frozen, module = "polars_tice._native")]
-pub struct Placer(tally::Placer);
+pub struct Placer(placer::Placer);
 
 #[pymethods]
 impl Placer {
