@@ -98,6 +98,11 @@ impl Finding {
     }
 }
 
+/// Whether `Evidence::from_histogram` would find a ceiling, which is far quicker to tell than to fit.
+pub fn has_signal(histogram: &Histogram, independent: Totals, design: Design) -> bool {
+    shape::has_signal(&curve_of(histogram, independent.into(), design))
+}
+
 fn curve_of(histogram: &Histogram, observed: Count<f64>, design: Design) -> Curve {
     let profile = Profile::new(histogram, design);
     Curve::new(&profile.trials, observed.over(profile.total.count))

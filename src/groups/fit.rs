@@ -186,7 +186,7 @@ impl Fit {
 
         let result = |cell: usize| match (&apart[cell], &pool) {
             (Some(found), _) => **found,
-            (None, Some(pool)) => pool.cell(self.evidence(cell)),
+            (None, Some(pool)) => pool.cell(cell, self.sizes[cell].totals),
             (None, None) => {
                 let mut evidence = self.evidence(cell);
                 let fault = sample.map(|sample| &sample.finding).filter(|&finding| *finding == Finding::Leak);

@@ -3,16 +3,16 @@
 use super::borrow::{Population, purity};
 use super::cell::{Alone, Cell, LEAST_SHARED, Reach, inherit};
 use crate::evidence::histogram::{Bin, Histogram};
-use crate::evidence::{Evidence, Profile};
+use crate::evidence::{Evidence, Finding, Profile, has_signal};
 use crate::kernels::parallel;
-use crate::options::{Design, Options};
+use crate::options::Options;
 use crate::report::{Estimate, Status};
 use crate::stats::{Count, Totals, odds, wilson};
 
 /// The spreads between cells are learned from at most this many.
 const MOST_LEARNED_CELLS: usize = 2048;
-/// A cell with fewer labels says too little of its own c to move the shared curve.
-const FEWEST_LABELS_FOR_C: u64 = 10;
+/// A cell with fewer labels says too little of its own c to be worth a fit, or to move the shared curve.
+const FEWEST_LABELS_FOR_C: u64 = 20;
 /// A gene family is its own population, and a hospital's patients are a sample of one. A cell's interval always holds
 /// the share among its own rows, and from about this many rows on takes in their sampling error too.
 const ROWS_OF_A_SAMPLE: f64 = 25.0;
@@ -31,6 +31,7 @@ pub struct Members<'a> {
 
 /// What the whole table shows, and how cells vary around it.
 pub struct Pool<'a> {
+    members: &'a Members<'a>,
     options: &'a Options,
     pub whole: Evidence,
     /// The doubt about the whole table's c, as a share of any prior.
@@ -39,11 +40,6 @@ pub struct Pool<'a> {
 }
 
 impl Members<'_> {
-    pub fn evidence(&self, cell: usize, totals: Totals, design: Design) -> Evidence {
-        let (histogram, independent) = (self.histogram)(cell);
-        Evidence { totals, ..Evidence::from_histogram(histogram, independent, self.is_coarse, design) }
-    }
-
     /// The sum of all histograms, with each cell's efforts multiplied by a factor, and their independent observations.
     pub fn sum(&self, factor: impl Fn(usize, Totals) -> f64 + Sync) -> (Histogram, Totals) {
         let add = |(mut sum, count): (Histogram, Totals), (part, more): (Histogram, Totals)| {
@@ -66,7 +62,7 @@ impl Members<'_> {
 
 impl<'a> Pool<'a> {
     /// `sample` is the evidence of the ranking's own sample. There is no pool unless it has a ceiling.
-    pub fn learn(members: &Members, sample: &Evidence, options: &'a Options) -> Option<Self> {
+    pub fn learn(members: &'a Members, sample: &Evidence, options: &'a Options) -> Option<Self> {
         let (all, independent) = members.sum(|_, _| 1.0);
         let independent = Count::<f64>::from(independent).times([1.0 / members.overlap; 2]).rounded();
         let stride = members.cells.len().div_ceil(MOST_LEARNED_CELLS).max(1);
@@ -78,7 +74,7 @@ impl<'a> Pool<'a> {
             let alone = Alone::from_evidence(&whole, options);
             let prior = alone.estimate.class_prior?.max(f64::MIN_POSITIVE);
             let population = Population::learn(purity, &all, &picked, options.design);
-            Some(Self { options, whole, shared: alone.chance.map(|reach| reach / prior), population })
+            Some(Self { members, options, whole, shared: alone.chance.map(|reach| reach / prior), population })
         };
         sample.ceiling()?;
         let first = around(all.clone())?;
@@ -91,7 +87,7 @@ impl<'a> Pool<'a> {
             if totals.labeled.max((totals.rows as f64 * total.count.rate()) as u64) < FEWEST_LABELS_FOR_C {
                 return 1.0;
             }
-            let evidence = members.evidence(cell, totals, options.design);
+            let evidence = first.evidence(cell, totals);
             let hidden = first.combine(&evidence).estimate.hidden_positives.unwrap_or(0.0);
             frequency_for_effort(&evidence.histogram.total(), hidden) / usual
         };
@@ -103,9 +99,41 @@ impl<'a> Pool<'a> {
         Profile::new(histogram, self.options.design).hidden(c)
     }
 
-    pub fn cell(&self, mut evidence: Evidence) -> Cell {
+    fn evidence(&self, cell: usize, totals: Totals) -> Evidence {
+        let (histogram, independent) = (self.members.histogram)(cell);
+        if totals.labeled < FEWEST_LABELS_FOR_C {
+            return Evidence { histogram, totals, independent, finding: Finding::Unranked };
+        }
+        Evidence {
+            totals,
+            ..Evidence::from_histogram(histogram, independent, self.members.is_coarse, self.options.design)
+        }
+    }
+
+    pub fn cell(&self, cell: usize, totals: Totals) -> Cell {
+        let mut evidence = self.evidence(cell, totals);
         inherit(&mut evidence, &self.whole.finding);
         self.combine(&evidence)
+    }
+
+    /// A cell that has a signal but too few labels for a fit is as trustworthy as the whole table.
+    fn status(&self, own: &Estimate, evidence: &Evidence) -> Status {
+        let shows_signal = || has_signal(&evidence.histogram, evidence.independent, self.options.design);
+        match own.status {
+            Status::Ok | Status::NoPlateau => own.status,
+            Status::NoSignal if evidence.finding == Finding::Unranked && shows_signal() => {
+                if self.has_plateau() {
+                    Status::Ok
+                } else {
+                    Status::NoPlateau
+                }
+            }
+            _ => Status::Borrowed,
+        }
+    }
+
+    fn has_plateau(&self) -> bool {
+        self.whole.ceiling().is_some_and(|whole| whole.has_plateau)
     }
 
     fn combine(&self, evidence: &Evidence) -> Cell {
@@ -138,9 +166,8 @@ impl<'a> Pool<'a> {
         let trust = own.estimate.class_prior.map_or(0.0, |_| doubt / (doubt + own_variance).max(1e-300));
         let mix = |borrowed: f64, own: f64| borrowed + trust * (own - borrowed);
 
-        let status = if own.estimate.class_prior.is_some() { own.estimate.status } else { Status::Borrowed };
-        let has_plateau = status == Status::Ok
-            || (status == Status::Borrowed && self.whole.ceiling().is_some_and(|whole| whole.has_plateau));
+        let status = self.status(&own.estimate, evidence);
+        let has_plateau = status != Status::NoPlateau && self.has_plateau();
         let least =
             Estimate::from_labels(&profile.total, evidence.independent, status, self.options).lower.unwrap_or(0.0);
         let report = |[down, up]: Reach| {

@@ -79,7 +79,8 @@ impl Population {
         let per_effort = total.count.over(total.effort)[1];
         let rows = || whole.bins.iter().map(|bin| bin.count.rows);
         let share = purity.iter().zip(rows()).map(|(p, rows)| p * rows).sum::<f64>() / total.count.rows;
-        let c = (total.count.rate() / share).clamp(1e-9, PURITY[1]);
+        let trials = whole.bins.iter().zip(&purity).map(|(bin, p)| p * bin.trials(per_effort, design).rows);
+        let c = (total.count.labeled / trials.sum::<f64>()).clamp(1e-9, PURITY[1]);
 
         let shifts = std::array::from_fn(|at| WIDEST_SHIFT * (2.0 * at as f64 / (GRID - 1) as f64 - 1.0));
         let middle = (GRID + SILENT.len() - 1) as f64 / 2.0;
