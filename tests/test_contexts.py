@@ -21,6 +21,10 @@ EXPRESSIONS = [
     tice.rules("s", X),
     tice.score("s", X),
     tice.posterior("s", X),
+    tice.sensitivity("s", X),
+    tice.importance("s", X),
+    tice.q_value("s", X),
+    tice.review("s", X),
     tice.metrics.roc_auc("s", "x0", class_prior=0.3),
     tice.metrics.f1("s", "y", class_prior=tice.class_prior("s", X)),
 ]
@@ -62,7 +66,8 @@ def test_the_schema_is_known_in_advance(expression, rows, engine):
 
 
 def test_results_are_named_after_their_functions():
-    names = "estimate class_prior label_frequency rules score posterior roc_auc f1"
+    names = "estimate class_prior label_frequency rules score posterior "
+    names += "sensitivity importance q_value review roc_auc f1"
     assert FRAME.select(EXPRESSIONS).columns == names.split()
 
 
@@ -117,7 +122,8 @@ def test_sampling_ignores_the_row_order():
 def test_the_thread_count_changes_no_bit():
     code = (
         "from simulated import *; frame = table(30_000); "
-        "print(estimate(frame), estimate(frame, method=tice.Paper()))"
+        "print(estimate(frame), estimate(frame, method=tice.Paper())); "
+        "print(tice.fit(table(30_000, sites=600), 's', X, by='site').groups.rows())"
     )
 
     def run(threads):

@@ -1,12 +1,15 @@
 """What holds for any frame and any options. `--hypothesis-profile long` runs these at length."""
 
+import operator
+import pickle
+
 import numpy as np
 import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
-from simulated import X, repeated
+from simulated import X, repeated, table
 
 import polars_tice as tice
 
@@ -71,6 +74,7 @@ def frames(draw):
     rng = np.random.default_rng(draw(st.integers(0, 2**32)))
     rows = draw(st.sampled_from([0, 1, 2, 7, 64, 65, 127, 128, 400, 1500]))
     positive = rng.random(rows) < draw(st.sampled_from([0.02, 0.4, 0.4, 0.9, 1]))
+    is_picked = rng.random(rows) < draw(st.sampled_from([0, 0.02, 0.3, 1]))
     frame = pl.DataFrame(
         {
             "site": rng.geometric(draw(st.sampled_from([1, 0.7, 0.05])), rows),
@@ -81,6 +85,11 @@ def frames(draw):
                 rng.choice(ODD, rows),
                 positive + rng.normal(size=rows).round(1),
             ),
+            "w": rng.lognormal(0, draw(st.sampled_from([0, 1, 8])), rows)
+            * (rng.random(rows) >= draw(st.sampled_from([0, 0.3, 1]))),
+            "e": rng.lognormal(0, draw(st.sampled_from([0, 1, 8])), rows),
+            "chance": np.where(is_picked, rng.uniform(0.01, 1, rows), np.nan),
+            "v": np.where(is_picked, positive ^ (rng.random(rows) < 0.03), np.nan),
             **{f"x{i}": draw(columns(positive, rng)) for i in range(draw(st.integers(1, 5)))},
         }
     )
@@ -108,13 +117,27 @@ FOREST_OPTIONS = st.fixed_dictionaries(
         "confidence": st.sampled_from([1e-9, 0.8, 1 - 1e-16]),
         "unit": st.just("id"),
         "score": st.just("given"),
+        "max_bias": st.sampled_from([1, 1.5, np.inf]),
+        "weight": st.just("w"),
+        "effort": st.just("e"),
     },
 )
+CHECKS = st.sampled_from([{}, {}, {"verified": "v"}, {"verified": "v", "review": "chance"}])
+FOREST_OPTIONS = st.builds(operator.or_, FOREST_OPTIONS, CHECKS)
 OPTIONS = FOREST_OPTIONS | st.fixed_dictionaries({"method": PAPER}, optional=SHARED)
 
 
 def shuffled(frame):
     return frame[np.random.default_rng(0).permutation(len(frame))]
+
+
+def is_plain(options):
+    """Whether every label is one positive among the rows that the prior describes."""
+    return options.get("design") != "case_control" and not {"weight", "verified"} & set(options)
+
+
+def is_chance(column):
+    return column.is_between(0, 1).all()
 
 
 def assert_in_order(found, options):
@@ -127,36 +150,87 @@ def assert_in_order(found, options):
         assert (row["lower"] is None) == isinstance(options.get("method"), tice.Paper)
         if row["status"] != "all_labeled":
             assert (row["class_prior"] is not None) == (
-                row["status"] in ("ok", "no_plateau", "upper_bound")
+                row["status"] in ("ok", "no_plateau", "upper_bound", "verified", "borrowed")
             )
-        if row["class_prior"] is not None and options.get("design") != "case_control":
-            assert row["class_prior"] >= row["n_labeled"] / row["n_rows"]
+        if row["class_prior"] is not None and is_plain(options):
+            assert row["class_prior"] >= row["n_labeled"] / row["n_rows"] * (1 - 1e-12)
 
 
 @given(frames(), OPTIONS)
 def test_aggregations_are_in_order_and_ignore_the_row_order(frame, options):
     def run(rows):
         found = [function("s", X, **options) for function in (tice.estimate, tice.rules)]
+        if "method" not in options:
+            found += [tice.sensitivity("s", X, **options), tice.importance("s", X, **options)]
         return rows.group_by("site").agg(found).sort("site").unnest("estimate")
 
     assert_in_order(run(frame), options)
     assert_frame_equal(run(frame), run(shuffled(frame)), check_exact=True)
 
 
+def hidden_positives(rows, options):
+    """The weighted sum of `posterior` over the unlabelled rows or units."""
+    rows = rows.with_columns(w=pl.col("w") if "weight" in options else 1.0)
+    if "unit" in options:
+        rows = rows.group_by("id").agg(pl.col("s").any(), pl.col("posterior", "w").mean())
+    return rows.filter(~pl.col("s")).select(pl.col("posterior").dot("w")).item()
+
+
 @given(frames(), FOREST_OPTIONS)
 def test_results_for_each_row_are_chances_that_add_up(frame, options):
     shared = {name: options[name] for name in ("method", "unit", "seed") if name in options}
-    both = [tice.score("s", X, **shared), tice.posterior("s", X, **options)]
-    found, again = (rows.with_columns(both) for rows in (frame, shuffled(frame)))
-    for name in ("score", "posterior"):
-        assert found[name].is_between(0, 1).all()
+    columns = [
+        tice.score("s", X, **shared),
+        tice.posterior("s", X, **options),
+        tice.q_value("s", X, **options),
+        tice.review("s", X, n=20, **options).alias("picked"),
+    ]
+    found, again = (rows.with_columns(columns) for rows in (frame, shuffled(frame)))
+    for name in ("score", "posterior", "q_value", "picked"):
+        assert is_chance(found[name])
         assert found[name].sort().equals(again[name].sort())
     expected = frame.select(tice.estimate("s", X, **options)).item()
-    if expected["class_prior"] is None:
+    if expected["class_prior"] is not None:
+        assert found["posterior"].null_count() == 0
+        assert hidden_positives(found, options) == pytest.approx(
+            expected["hidden_positives"], abs=1e-9 * (1 + frame["w"].sum())
+        )
+    elif "verified" not in options:
         assert found["posterior"].is_null().all()
-    else:
-        positives = (found.unique("id") if "unit" in options else found)["posterior"].sum()
-        assert positives == pytest.approx(expected["n_labeled"] + expected["hidden_positives"])
+
+
+@pytest.mark.filterwarnings("ignore:feature .* says nothing")
+@given(frames(), FOREST_OPTIONS, st.booleans())
+def test_models_are_in_order_and_survive_pickling(frame, options, pool):
+    model = tice.fit(frame, "s", X, by="site", pool=pool, **options)
+    assert_in_order(model.total(), options)
+    assert is_chance(model.draws(3)["class_prior"])
+    found, again = (
+        frame.with_columns(one.posterior(), one.predict(), one.estimate())
+        for one in (model, pickle.loads(pickle.dumps(model)))
+    )
+    assert_frame_equal(found, again, check_exact=True)
+    shares = found["estimate"].struct.unnest()
+    assert all(map(is_chance, [found["posterior"], found["predict"], *shares[:, :3]]))
+    for group in model.groups.drop_nulls("class_prior").head(3).iter_rows(named=True):
+        rows = found.filter(site=group["site"])
+        assert rows["posterior"].null_count() == 0
+        assert hidden_positives(rows, options) == pytest.approx(
+            group["hidden_positives"], abs=1e-6 * (len(rows) + frame["w"].sum())
+        )
+
+
+@given(st.integers(0, 2**32), FOREST_OPTIONS)
+def test_clear_data_gets_an_estimate_under_any_options(seed, options):
+    """The other properties would hold if every result were null."""
+    frame = table(1500, sites=3, seed=seed).with_row_index("id")
+    checked = pl.when(pl.col("id") % 10 == 0)
+    frame = frame.with_columns(
+        given="x0", w=1 + pl.col("id") % 2, e=2, v=checked.then("y"), chance=checked.then(0.1)
+    )
+    found = tice.estimate_groups(frame, "s", X, by="site", **options)
+    truth = 0.15 / 0.85 if options.get("design") == "case_control" else 0.3
+    assert found["class_prior"].to_list() == pytest.approx([truth] * 3, abs=0.15)
 
 
 @pytest.mark.filterwarnings("ignore:feature .* says nothing")
