@@ -11,7 +11,7 @@ const REACH_UP: f64 = 0.8;
 /// The standard error that no number of rows removes, as a share of the estimate: the curve's top is extrapolated.
 const MODEL_ERROR: f64 = 0.007;
 /// Taking away the luck that cancels leaves at least this share of the fit's reach, since the posterior is far from normal.
-const LEAST_REACH: f64 = 0.6;
+const LEAST_REACH: f64 = 0.7;
 /// The bound multiplies noisy label rates. Its standard error is this × prior × (1 - prior / bound), which levels off because a
 /// long slope is mostly the ranking's blur, and that already makes the bound too high.
 const BOUND_ERROR: f64 = 0.21;
