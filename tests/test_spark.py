@@ -14,7 +14,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from simulated import X, repeated, table
 
 import polars_tice as tice
-from polars_tice.spark import _sampling
+from polars_tice.spark import _rows, _sampling
 from polars_tice.tables import layout
 
 SAMPLED = tice.Forest(max_rows=1500)
@@ -79,6 +79,18 @@ def test_identical_rows_are_sampled_as_locally(spark, monkeypatch, pool, most_co
     assert_same(found, expected)
 
 
+def test_sampling_comes_before_the_shuffle(spark, monkeypatch):
+    shuffled, regrouped = [], _rows.Rows.regrouped
+
+    def counted(rows):
+        shuffled.append(rows.frame.count())
+        return regrouped(rows)
+
+    monkeypatch.setattr(_rows.Rows, "regrouped", counted)
+    tice.spark.estimate_groups(scattered(spark, table(9000)), "s", X, pool=False, method=SAMPLED)
+    assert shuffled == [pytest.approx(SAMPLED.max_rows, rel=0.1)]
+
+
 @pytest.mark.parametrize("pool", [True, False])
 def test_units_are_sampled_whole(spark, pool):
     people = table(3000, sites=2).with_row_index("id").cast({"id": pl.Int64})
@@ -123,7 +135,7 @@ def test_columns_of_every_type_and_name(spark, request):
     assert [dtype for _, dtype in found.dtypes[3:5]] == ["timestamp", "timestamp_ntz"]
     assert_same(found, expected)
     with pytest.raises(TypeError, match="column 'term' has"):
-        tice.spark.estimate_groups(data, arguments[0], "term")
+        tice.spark.estimate_groups(data, *arguments, by="term")
 
 
 def test_the_paper_without_keys(spark):
