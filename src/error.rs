@@ -7,12 +7,13 @@ pub type Result<T> = std::result::Result<T, Error>;
 pub enum Error {
     #[error(
         "label column {column:?} holds {value}, but a label is True or 1 for a known positive, and False, 0, -1 or null \
-         otherwise. Say which rows are known positives, as in pl.col({column:?}) == {value}"
+         otherwise. Say which rows are known positives, as in {hint}"
     )]
-    LabelValue { column: String, value: String },
+    LabelValue { column: String, value: String, hint: String },
     #[error(
-        "label column {column:?} holds 1, 0 and -1. Three classes suggest known negatives, which this method has no \
-         use for. Build a Boolean that marks the known positives, as in pl.col({column:?}) == 1"
+        "label column {column:?} holds 1, 0 and -1. Three classes suggest known negatives. Build a Boolean that marks \
+         the known positives, as in pl.col({column:?}) == 1. If some rows were checked, give their true class as \
+         verified=, with null on the rest"
     )]
     ThreeClasses { column: String },
     #[error("{role} column {column:?} has type {dtype}, which is not supported. {fix}")]

@@ -42,6 +42,8 @@ fn given(column: Column) -> Result<(Vec<u32>, Vec<Range<usize>>)> {
         members.resize(members.len().max(fold as usize + 1), Vec::new());
         members[fold as usize].push(row as u32);
     }
+    // Folds may be numbered from 1, or skip a number.
+    members.retain(|rows| !rows.is_empty());
     let mut end = 0;
     let folds = members.iter().map(|rows| {
         end += rows.len();

@@ -7,8 +7,8 @@ use polars_arrow::types::NativeType;
 
 use super::units::{in_common_units, show};
 use crate::kernels::bitmap::Bits;
-use crate::table::column::Source;
-use crate::table::values::{Number, Numbers, Strided, Text, Values, text_key};
+use crate::table::column::{BLOCK, Source};
+use crate::table::values::{Number, Numbers, SHORT_TEXT, Strided, Text, Values, short_text_key, text_key};
 
 /// Where a field's value for row `r` lies in its array: at `offset + r * stride`.
 #[derive(Clone, Copy)]
@@ -168,6 +168,12 @@ impl Text for Strings<'_> {
     fn get(&self, row: usize) -> &str {
         self.array.value(self.layout.at(row))
     }
+
+    #[inline(always)]
+    fn key(&self, row: usize) -> u64 {
+        let view = self.array.views()[self.layout.at(row)];
+        if view.length as usize <= SHORT_TEXT { short_text_key(view.as_u128()) } else { text_key(self.get(row)) }
+    }
 }
 
 /// Codes mean nothing outside one process, so categories are known by their strings.
@@ -179,12 +185,16 @@ struct Categories<'a> {
 
 impl<'a> Categories<'a> {
     fn new(numbers: Box<dyn Numbers + '_>, mapping: &'a CategoricalMapping, len: usize) -> Self {
-        let mut codes = vec![0.0; len];
-        numbers.read(0, &mut codes);
+        let (mut codes, mut block) = (Vec::with_capacity(len), [0.0; BLOCK]);
+        for first in (0..len).step_by(BLOCK) {
+            let block = &mut block[..BLOCK.min(len - first)];
+            numbers.read(first, block);
+            codes.extend(block.iter().map(|&code| code as u32));
+        }
         let key = |code| text_key(mapping.cat_to_str(code as u32).unwrap_or_default());
         // All columns may share one large mapping, and then a table of its keys would cost more than it saves.
         let keys = (0..mapping.num_cats_upper_bound().min(len)).map(key).collect();
-        Self { codes: codes.into_iter().map(|code| code as u32).collect(), mapping, keys }
+        Self { codes, mapping, keys }
     }
 }
 

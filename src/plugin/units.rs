@@ -7,15 +7,15 @@ use crate::table::values::{Numbers, Show};
 
 const MICROSECONDS_A_DAY: f64 = 86_400e6;
 
-/// A time in microseconds, so that one instant is one value whichever library stored it in whichever unit.
-struct Microseconds<'a> {
+/// A decimal as its value, or a time in microseconds, so that it is the same whichever library stored it in whichever unit.
+struct Rescaled<'a> {
     stored: Box<dyn Numbers + 'a>,
     times: f64,
     over: f64,
     is_whole: bool,
 }
 
-impl Microseconds<'_> {
+impl Rescaled<'_> {
     fn convert(&self, values: &mut [f64]) {
         vectorized!(_ => for value in values {
             let exact = *value * self.times / self.over;
@@ -24,7 +24,7 @@ impl Microseconds<'_> {
     }
 }
 
-impl Numbers for Microseconds<'_> {
+impl Numbers for Rescaled<'_> {
     fn read(&self, first: usize, out: &mut [f64]) {
         self.stored.read(first, out);
         self.convert(out);
@@ -46,23 +46,21 @@ pub fn in_common_units<'a>(stored: Box<dyn Numbers + 'a>, dtype: &DataType) -> B
         Type::Date => (MICROSECONDS_A_DAY, 1.0),
         Type::Datetime(Unit::Milliseconds, _) | Type::Duration(Unit::Milliseconds) => (1e3, 1.0),
         Type::Datetime(Unit::Nanoseconds, _) | Type::Duration(Unit::Nanoseconds) | Type::Time => (1.0, 1e3),
+        Type::Decimal(_, scale) => (1.0, 10u128.pow(*scale as u32) as f64),
         _ => return stored,
     };
     // Nanoseconds since 1970 have already lost their last digits as a float.
-    Box::new(Microseconds { stored, times, over, is_whole: dtype.is_datetime() })
+    Box::new(Rescaled { stored, times, over, is_whole: dtype.is_datetime() })
 }
 
 /// How to print a limit for a type that is not a plain number. Limits round down, which keeps `>` and `<=` true.
 pub fn show(dtype: &DataType) -> Option<Show<'static>> {
     let dtype = dtype.clone();
-    (dtype.is_temporal() || dtype.is_decimal()).then(|| -> Show {
+    dtype.is_temporal().then(|| -> Show {
         Box::new(move |value| {
             let days = (value / MICROSECONDS_A_DAY).floor();
             let instant = AnyValue::Datetime(value.floor() as i64, TimeUnit::Microseconds, None);
             match &dtype {
-                DataType::Decimal(precision, scale) => {
-                    AnyValue::Decimal(value.floor() as i128, *precision, *scale).to_string()
-                }
                 // The calendar ends before the stored numbers do, and Polars panics on a date beyond it.
                 _ if days.abs() > 9e7 => format!("{days} days"),
                 DataType::Date => AnyValue::Date(days as i32).to_string(),

@@ -56,6 +56,14 @@ impl<'a> Column<'a> {
         }
     }
 
+    fn fill_gathered_nulls<T: Copy>(self, rows: &[u32], out: &mut [T], value: T) {
+        if let Some(valid) = &self.source.valid {
+            for (slot, &row) in out.iter_mut().zip(rows) {
+                *slot = std::hint::select_unpredictable(valid.get(self.first + row as usize), *slot, value);
+            }
+        }
+    }
+
     /// The values as numbers, with NaN for null. Text has none.
     pub fn read<'b>(self, buffer: &'b mut Vec<f64>) -> &'b [f64]
     where
@@ -92,11 +100,7 @@ impl<'a> Column<'a> {
             Values::Flags(bits) => slots.for_each(|(slot, &row)| *slot = bits.get(self.first + row as usize).into()),
             Values::Text(_) => buffer.fill(f64::NAN),
         }
-        if self.source.valid.is_some() {
-            for (slot, &row) in buffer.iter_mut().zip(rows) {
-                *slot = std::hint::select_unpredictable(self.is_valid(row as usize), *slot, f64::NAN);
-            }
-        }
+        self.fill_gathered_nulls(rows, buffer, f64::NAN);
         buffer
     }
 
@@ -121,10 +125,12 @@ impl<'a> Column<'a> {
 
     /// As `keys`, for chosen rows.
     pub fn gather_keys<'b>(self, rows: &[u32], buffer: &'b mut Vec<f64>) -> &'b [u64] {
-        if matches!(self.values(), Values::Text(_)) {
-            buffer.clear();
-            buffer.extend(rows.iter().map(|&row| f64::from_bits(self.identity(row as usize))));
-            return bytemuck::cast_slice(buffer);
+        if let Values::Text(text) = self.values() {
+            buffer.resize(rows.len(), 0.0);
+            let keys = bytemuck::cast_slice_mut(buffer);
+            text.gather_keys(self.first, rows, keys);
+            self.fill_gathered_nulls(rows, keys, MISSING);
+            return keys;
         }
         self.gather(rows, buffer);
         Self::numbers_to_keys(buffer)

@@ -1,17 +1,25 @@
 //! Which rows are known positives. Anything that would need a guess is an error.
 
+use std::collections::BTreeSet;
+
 use super::column::Column;
 use super::values::Values;
 use crate::error::{Error, Result};
+use crate::kernels::float::{from_ordered, ordered};
+
+/// A hint names at most this many values.
+const MOST_CHOICES: usize = 4;
 
 pub fn read(column: Column) -> Result<Vec<bool>> {
-    let name = || column.name().to_owned();
     match column.values() {
         Values::Flags(bits) => Ok(column.flags(bits).into_iter().map(|flag| flag == 1).collect()),
-        Values::Text(_) => match (0..column.len).filter_map(|row| column.text(row)).max() {
-            Some(text) => Err(Error::LabelValue { column: name(), value: format!("{text:?}") }),
-            None => Ok(vec![false; column.len]),
-        },
+        Values::Text(_) => {
+            let texts: BTreeSet<&str> = (0..column.len).filter_map(|row| column.text(row)).collect();
+            let Some(last) = texts.last() else { return Ok(vec![false; column.len]) };
+            let are_dates = texts.iter().any(|text| is_date(text));
+            let choices = texts.iter().filter(|_| !are_dates);
+            Err(refusal(column, format!("{last:?}"), choices.map(|text| format!("{text:?}"))))
+        }
         Values::Numbers(_) => {
             let (mut labeled, mut buffer) = (Vec::with_capacity(column.len), Vec::new());
             let (mut has_zero, mut has_minus_one) = (false, false);
@@ -20,17 +28,39 @@ pub fn read(column: Column) -> Result<Vec<bool>> {
                 let is_odd = |value: f64| (value != 0.0) & (value.abs() != 1.0) & !value.is_nan();
                 let any = |test: &dyn Fn(f64) -> bool| values.iter().fold(false, |seen, &value| seen | test(value));
                 if any(&is_odd) {
-                    let value = values.iter().copied().filter(|&value| is_odd(value)).fold(f64::NAN, f64::max);
-                    return Err(Error::LabelValue { column: name(), value: value.to_string() });
+                    let known = column.read(&mut buffer).iter().filter(|value| !value.is_nan());
+                    let distinct: BTreeSet<i64> = known.map(|&value| ordered(value)).collect();
+                    let values = distinct.iter().map(|&value| from_ordered(value));
+                    let odd = values.clone().filter(|&value| is_odd(value)).fold(f64::NAN, f64::max);
+                    return Err(refusal(column, odd.to_string(), values.map(|value| value.to_string())));
                 }
                 has_zero |= any(&|value| value == 0.0);
                 has_minus_one |= any(&|value| value == -1.0);
                 labeled.extend(values.iter().map(|&value| value == 1.0));
             }
             if has_zero && has_minus_one && labeled.contains(&true) {
-                return Err(Error::ThreeClasses { column: name() });
+                return Err(Error::ThreeClasses { column: column.name().to_owned() });
             }
             Ok(labeled)
         }
     }
+}
+
+/// Offers each of the `choices` alike, since only the user knows which is the positive one. A date just has to be there.
+fn refusal(column: Column, value: String, choices: impl Iterator<Item = String>) -> Error {
+    let name = column.name();
+    let tests: Vec<String> =
+        choices.take(MOST_CHOICES + 1).map(|choice| format!("pl.col({name:?}) == {choice}")).collect();
+    let hint = match tests.len() {
+        0 => format!("pl.col({name:?}).is_not_null()"),
+        1..=MOST_CHOICES => tests.join(" or "),
+        _ => format!("pl.col({name:?}) == ..., .is_in([...]) or .is_not_null()"),
+    };
+    Error::LabelValue { column: name.to_owned(), value, hint }
+}
+
+/// Whether it starts with three numbers, as 2026-03-01 and 1/3/26 do.
+fn is_date(text: &str) -> bool {
+    let parts = text.split(['-', '/', '.']).take(3);
+    parts.filter(|part| part.starts_with(|letter: char| letter.is_ascii_digit())).count() == 3
 }

@@ -3,6 +3,7 @@
 pub mod column;
 pub mod labels;
 pub mod levels;
+pub mod numerals;
 pub mod values;
 
 use column::Column;

@@ -7,6 +7,9 @@ use crate::kernels::simd::vectorized;
 /// The key of a null or a NaN.
 pub const MISSING: u64 = 0x7ff8_0000_0000_0000;
 
+/// Text of up to this many bytes is hashed where it lies in its Arrow view.
+pub const SHORT_TEXT: usize = 12;
+
 pub trait Number: Copy + Sync + Send {
     fn to_f64(self) -> f64;
     /// Tells apart large integers that round to the same `f64`.
@@ -117,6 +120,10 @@ pub trait Text: Sync + Send {
     fn keys(&self, first: usize, out: &mut [u64]) {
         out.iter_mut().enumerate().for_each(|(row, slot)| *slot = self.key(first + row));
     }
+
+    fn gather_keys(&self, first: usize, rows: &[u32], out: &mut [u64]) {
+        out.iter_mut().zip(rows).for_each(|(slot, &row)| *slot = self.key(first + row as usize));
+    }
 }
 
 #[inline(always)]
@@ -127,7 +134,19 @@ pub fn number_key(value: f64) -> u64 {
 
 #[inline]
 pub fn text_key(text: &str) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(text.as_bytes())
+    if text.len() > SHORT_TEXT {
+        return xxhash_rust::xxh3::xxh3_64(text.as_bytes());
+    }
+    let mut view = [0; 16];
+    view[0] = text.len() as u8;
+    view[4..][..text.len()].copy_from_slice(text.as_bytes());
+    short_text_key(u128::from_le_bytes(view))
+}
+
+/// The key of an Arrow view that holds its text: four bytes of length, then the text, then zeros.
+#[inline(always)]
+pub fn short_text_key(view: u128) -> u64 {
+    mix(mix(view as u64, 0), (view >> 64) as u64)
 }
 
 /// Writes a value as the user knows it, such as a date for a count of days.
