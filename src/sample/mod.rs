@@ -1,31 +1,33 @@
-//! Stage 1, the independent observations in a group: its units, or its rows less the copies that a join made.
+//! Stage 1, the independent observations in a group: its units, or its rows with those that depend on one another as one.
 
-mod copies;
+mod dependence;
 pub mod order;
 mod rates;
 pub mod thinning;
 pub mod weights;
 
 use crate::error::{Error, Result};
-use crate::kernels::random::{fraction, mix};
+use crate::kernels::random::mix;
 use crate::kernels::sorting::sorted_by_hash;
 use crate::stats::Count;
 use crate::table::Group;
 use crate::table::column::Column;
 use crate::table::values::MISSING;
-use copies::{Copies, MOST_COPIES, shared_columns};
+use dependence::{Clustered, Dependence};
 use order::{Entry, occurrence_key, row_keys, sorted_entries};
 pub use rates::{Sampling, sampling_rates};
 
 /// A unit with more rows than this is judged by a random pick of them.
 pub const ROWS_PER_UNIT: usize = 32;
+/// A ranking of at most this many distinct rows is a handful of plateaus.
+const MOST_COARSE_ROWS: usize = 16;
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub struct Observation {
     key: u64,
     first: u32,
     len: u32,
-    /// Random bits that pick the half that the observation is in, one for each round. Possible copies share them.
+    /// Random bits that pick the half that the observation is in, one for each round. Those that may be one share them.
     pub halves: u32,
     pub labeled: bool,
 }
@@ -33,12 +35,16 @@ pub struct Observation {
 enum Kind {
     /// With each row's family, whose units must share their halves, unless every unit is its own.
     Units(Option<Vec<u64>>),
-    Rows(Copies),
+    /// Each row by itself, even among identical ones.
+    Rows,
+    /// Rows that depend on one another, with the key that picks each row's halves.
+    Clusters(Vec<u64>),
 }
 
 pub struct Observations {
     entries: Vec<Entry>,
     kind: Kind,
+    is_coarse: bool,
     /// In units if there are units, and otherwise in rows.
     pub total: Count,
     /// In observations.
@@ -48,23 +54,39 @@ pub struct Observations {
 impl Observations {
     pub fn new(group: &Group, seed: u64) -> Result<Self> {
         let keys = row_keys(group.described_by(), group.n_rows(), seed);
-        let (mut entries, kind) = match group.unit {
-            Some(unit) => {
-                let families = group.family.map(|family| unit_keys(family, seed)).transpose()?;
-                (sorted_entries(&unit_keys(unit, seed)?, group.labeled), Kind::Units(families))
-            }
-            None => rows_by_original(group, &keys, seed),
-        };
         // Which rows stand for an observation must not depend on the order that they came in.
-        let are_units = matches!(kind, Kind::Units(_));
-        let content = |row: usize| mix(keys[row], group.score.map_or(0, |score| score.identity(row)));
-        for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
-            cell.sort_unstable_by_key(|entry| (entry.labeled && !are_units, content(entry.row as usize), entry.row));
-        }
+        let others = [group.score, group.effort, group.weight, group.verified, group.review];
+        let content = |entry: &Entry| {
+            let row = entry.row as usize;
+            others.iter().flatten().fold(keys[row], |key, column| mix(key, column.identity(row)))
+        };
+        let are_units = group.unit.is_some();
+        let sorted = |keys: &[u64]| {
+            let mut entries = sorted_entries(keys, group.labeled);
+            if are_units || others.iter().any(Option::is_some) {
+                for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
+                    cell.sort_unstable_by_key(|entry| {
+                        (entry.labeled && !are_units, content(entry), entry.labeled, entry.row)
+                    });
+                }
+            }
+            entries
+        };
+        let (entries, kind, is_coarse) = if let Some(unit) = group.unit {
+            let families = group.family.map(|family| unit_keys(family, seed)).transpose()?;
+            (sorted(&unit_keys(unit, seed)?), Kind::Units(families), false)
+        } else {
+            let entries = sorted(&keys);
+            let is_coarse = entries.chunk_by(|a, b| a.key == b.key).nth(MOST_COARSE_ROWS).is_none();
+            match Dependence::resolve(group.described_by(), &keys, &entries) {
+                Some(Clustered { entries, families }) => (entries, Kind::Clusters(families), is_coarse),
+                None => (entries, Kind::Rows, is_coarse),
+            }
+        };
 
         let rows = group.count();
-        let mut observations = Self { entries, kind, total: rows, independent: rows };
-        if !matches!(observations.kind, Kind::Rows(copies) if copies.size() == 1) {
+        let mut observations = Self { entries, kind, is_coarse, total: rows, independent: rows };
+        if !matches!(observations.kind, Kind::Rows) {
             observations.independent = observations.count();
         }
         if are_units {
@@ -94,22 +116,14 @@ impl Observations {
                     halves: halves(families.as_ref().map_or(key, |families| families[cell[0].row as usize])),
                     ..whole
                 }),
-                _ if len == 1 => visit(whole),
-                Kind::Rows(Copies { repeats, span }) => {
-                    let n_observations = len.div_ceil(repeats * span);
-                    let may_be_copies = len / repeats <= (MOST_COPIES / 2).min(self.entries.len() / repeats / 50);
-                    for nth in 0..n_observations {
-                        let (start, end) = (nth * len / n_observations, (nth + 1) * len / n_observations);
-                        let key = occurrence_key(key, nth);
-                        // A pick that doesn't look at the labels keeps c as it is, copies or not.
-                        let pick = start + (fraction(mix(key, 0)) * (end - start) as f64) as usize;
-                        visit(Observation {
-                            key,
-                            first: whole.first + start as u32,
-                            len: (end - start) as u32,
-                            halves: if may_be_copies { whole.halves } else { halves(key) },
-                            labeled: cell[pick].labeled,
-                        });
+                Kind::Clusters(ref families) => {
+                    visit(Observation { halves: halves(families[cell[0].row as usize]), ..whole })
+                }
+                Kind::Rows if len == 1 => visit(whole),
+                Kind::Rows => {
+                    for (nth, entry) in cell.iter().enumerate() {
+                        let (key, first) = (occurrence_key(key, nth), whole.first + nth as u32);
+                        visit(Observation { key, first, len: 1, halves: halves(key), labeled: entry.labeled });
                     }
                 }
             }
@@ -124,7 +138,7 @@ impl Observations {
                 self.for_each(|observation| rows += self.examples(&observation).len());
                 max_rows as f64 * f64::from(self.total.rows) / rows.max(1) as f64
             }
-            Kind::Rows(_) => max_rows as f64,
+            _ => max_rows as f64,
         };
         let limits = sampling_rates(self.independent.into(), most).map(|rate| (rate * u64::MAX as f64) as u64);
         let mut sample = Vec::with_capacity((most * 1.02).min(self.independent.rows.into()) as usize);
@@ -166,12 +180,7 @@ impl Observations {
 
     /// Whether so few rows differ that any ranking is a handful of plateaus.
     pub fn is_coarse(&self) -> bool {
-        !self.are_units() && self.entries.chunk_by(|a, b| a.key == b.key).nth(16).is_none()
-    }
-
-    /// Whether some observations stand for more rows than others.
-    pub fn are_uneven_copies(&self) -> bool {
-        matches!(self.kind, Kind::Rows(Copies { span: 2.., .. }))
+        self.is_coarse
     }
 
     pub fn are_units(&self) -> bool {
@@ -185,18 +194,4 @@ fn unit_keys(unit: Column, seed: u64) -> Result<Vec<u64>> {
         identity => Ok(mix(identity, seed)),
     };
     (0..unit.len).map(key).collect()
-}
-
-/// The rows with copies side by side, be they exact or differ in a few columns.
-fn rows_by_original(group: &Group, keys: &[u64], seed: u64) -> (Vec<Entry>, Kind) {
-    let entries = sorted_entries(keys, group.labeled);
-    let exact = Copies::among(&entries);
-    if let Some(columns) = shared_columns(&group.features, &entries) {
-        let entries = sorted_entries(&row_keys(&columns, keys.len(), seed), group.labeled);
-        let copies = Copies::among(&entries);
-        if copies.size() >= 2 * exact.size() {
-            return (entries, Kind::Rows(copies));
-        }
-    }
-    (entries, Kind::Rows(exact))
 }

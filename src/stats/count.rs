@@ -31,6 +31,14 @@ impl<T: Add<Output = T>> Add for Count<T> {
     }
 }
 
+impl<T: Sub<Output = T>> Sub for Count<T> {
+    type Output = Self;
+
+    fn sub(self, other: Self) -> Self {
+        Self { rows: self.rows - other.rows, labeled: self.labeled - other.labeled }
+    }
+}
+
 impl<T: Copy + Add<Output = T>> AddAssign for Count<T> {
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;

@@ -1,0 +1,206 @@
+//! The test: is a labelled row's twin labelled more often than the neighbours that come next?
+
+use super::space::Space;
+use super::{Cell, median, peak};
+use crate::sample::Sampling;
+use crate::stats::Count;
+
+/// The next neighbours are this many times as many as the twins, and at least this many.
+const NEXT_PER_TWIN: usize = 5;
+const FEWEST_NEXT: usize = 20;
+/// Twins that are labelled this often are copies, if chance would do it only once in e^this tables.
+const ALWAYS: f64 = 0.95;
+const SURPRISE: f64 = 9.0;
+/// Where more than this share of all neighbours is labelled, hardly anything is hidden, and copies do no harm.
+const NOT_ALWAYS: f64 = 0.92;
+/// Twins that agree less might just share their class. They must beat the next neighbours by this factor, by this many
+/// standard errors, and in this many places.
+const LEAST_RATIO: f64 = 1.4;
+const LEAST_Z: f64 = 4.0;
+const FEWEST_PLACES: f64 = 10.0;
+/// That takes measurements that tell this much, along which the chance of a label changes smoothly. Coarser ones do for
+/// identical rows that come in heaps.
+const FINE_BITS: f32 = 4.5;
+const COARSE_BITS: f32 = 1.5;
+const FEWEST_IN_HEAP: usize = 8;
+/// Twins must be this many times nearer than the next neighbours, if their labels always agree and if they don't. A class
+/// gives agreement at every scale, without a gap.
+const LEAST_GAP: [f64; 2] = [1.7, 2.2];
+
+struct Neighbour {
+    /// 0 only for the rows that are identical to the probe.
+    distance: u32,
+    cell: u32,
+    count: Count,
+}
+
+/// The rows around one labelled row, the nearest first.
+pub struct Neighbourhood {
+    probe: u32,
+    neighbours: Vec<Neighbour>,
+    /// The sum of the counts before each neighbour, and of all.
+    sums: Vec<Count>,
+    /// The distance to the nearest probe before this one. Within it, the two would count the same twins.
+    overlap: u32,
+}
+
+impl Neighbourhood {
+    pub fn new(probe: usize, nearest: Vec<(u32, u32)>, pool: &[Cell]) -> Self {
+        let own = Neighbour { distance: 0, cell: probe as u32, count: pool[probe].count - Count::of_row(true) };
+        let others = nearest.into_iter();
+        let others =
+            others.map(|(distance, cell)| Neighbour { distance: distance + 1, cell, count: pool[cell as usize].count });
+        let neighbours: Vec<Neighbour> = std::iter::once(own).chain(others).collect();
+        let mut sums = vec![Count::default(); neighbours.len() + 1];
+        neighbours.iter().enumerate().for_each(|(index, neighbour)| sums[index + 1] = sums[index] + neighbour.count);
+        let earlier = neighbours.iter().find(|neighbour| neighbour.cell < probe as u32);
+        Self {
+            probe: probe as u32,
+            overlap: earlier.map_or(u32::MAX, |neighbour| neighbour.distance),
+            neighbours,
+            sums,
+        }
+    }
+
+    fn within(&self, radius: u32) -> &[Neighbour] {
+        &self.neighbours[..self.neighbours.partition_point(|neighbour| neighbour.distance <= radius)]
+    }
+
+    /// `None` if an earlier probe stands for this one, or if nothing lies beyond `radius`.
+    fn rings(&self, radius: u32) -> Option<Rings> {
+        let inner = self.within(radius).len();
+        let outer = (inner + (NEXT_PER_TWIN * inner).max(FEWEST_NEXT)).min(self.neighbours.len());
+        (radius < self.overlap && outer > inner).then(|| Rings {
+            twins: self.sums[inner],
+            next: (self.sums[outer] - self.sums[inner]).rate(),
+            distances: [inner / 2, inner.midpoint(outer)].map(|middle| self.neighbours[middle].distance),
+        })
+    }
+}
+
+/// One probe's twins, the label rate of its next neighbours, and the median distance of each.
+struct Rings {
+    twins: Count,
+    next: f64,
+    distances: [u32; 2],
+}
+
+/// Sums over the probes that have twins within a radius.
+#[derive(Clone, Copy, Default, Debug)]
+pub struct Agreement {
+    radius: u32,
+    places: f64,
+    count: Count,
+    twins: f64,
+    next: f64,
+    square_excess: f64,
+    /// Of the twins and of the next neighbours.
+    distances: [f64; 2],
+}
+
+impl Agreement {
+    /// The agreement at the radius where it falls off, if at any radius it is more than independent labels give.
+    pub fn beyond_chance(around: &[Neighbourhood], space: &Space, sampling: Sampling) -> Option<Self> {
+        let mut pairs: Vec<&Neighbour> = around.iter().flat_map(|around| around.within(space.reach + 1)).collect();
+        pairs.retain(|pair| pair.count.rows > 0);
+        pairs.sort_by_key(|pair| pair.distance);
+        let ranks = std::iter::successors(Some(0), |rank| Some(rank + 1 + rank / 2));
+        let mut radii: Vec<u32> = ranks.map_while(|rank| Some(pairs.get(rank)?.distance)).collect();
+        radii.dedup();
+
+        let mut passing = Vec::new();
+        for radius in radii {
+            let mut rings: Vec<Rings> = around.iter().filter_map(|around| around.rings(radius)).collect();
+            // One probe's own next neighbours may lie across the edge of its class.
+            let usual = median(rings.iter().map(|rings| rings.next).collect());
+            rings.retain(|rings| rings.twins.rows > 0);
+            // Coarse features put several people in the larger clusters, so the smaller ones are also tried alone.
+            rings.sort_by_key(|rings| rings.twins.rows);
+            let mut sums = Self { radius, ..Self::default() };
+            for of_a_size in rings.chunk_by(|a, b| a.twins.rows == b.twins.rows) {
+                of_a_size.iter().for_each(|rings| sums.add(rings, space));
+                // One loose cluster is a class, however far off the rest lie.
+                let is_tight = radius <= space.short_reach || sums.places >= FEWEST_PLACES;
+                let stand_apart = radius <= space.visit + 1 || (is_tight && sums.has_gap(LEAST_GAP[0]));
+                passing.extend((stand_apart && sums.is_unanimous(usual, sampling)).then_some(sums));
+            }
+            let are_heaps = radius == 0 && sums.size() >= FEWEST_IN_HEAP && space.has_two_scales(COARSE_BITS);
+            let is_close = are_heaps || (radius <= space.short_reach && space.has_two_scales(FINE_BITS));
+            passing.extend((is_close && sums.is_widespread(sampling)).then_some(sums));
+        }
+        let found = passing.into_iter().max_by(|a, b| a.strength().total_cmp(&b.strength()))?;
+        let borderline = found.borderline();
+        let excess = pairs.iter().map(|pair| (pair.distance, pair.count.rate() - borderline));
+        Some(Self { radius: peak(excess).unwrap_or(found.radius), ..found })
+    }
+
+    fn add(&mut self, rings: &Rings, space: &Space) {
+        let (twins, next) = (rings.twins.rate(), rings.next);
+        self.places += 1.0;
+        self.count += rings.twins;
+        self.twins += twins;
+        self.next += next;
+        self.square_excess += (twins - next) * (twins - next);
+        for (sum, distance) in self.distances.iter_mut().zip(rings.distances) {
+            *sum += f64::from(distance.saturating_sub(space.jitter));
+        }
+    }
+
+    /// The mean label rates of the twins and of the next neighbours.
+    fn rates(&self) -> [f64; 2] {
+        [self.twins / self.places, self.next / self.places]
+    }
+
+    fn has_gap(&self, factor: f64) -> bool {
+        self.distances[1] >= factor * self.distances[0]
+    }
+
+    fn is_unanimous(&self, usual: f64, sampling: Sampling) -> bool {
+        let [twins, next] = self.rates();
+        // Laplace's rule, since a few neighbours without a label don't show a rate of 0.
+        let seen = self.places * FEWEST_NEXT as f64;
+        let by_chance = (next.max(usual) * seen + 1.0) / (seen + 2.0);
+        sampling.to_population(twins) >= ALWAYS
+            && twins > by_chance
+            && sampling.to_population(by_chance) <= NOT_ALWAYS
+            && Count::<f64>::from(self.count).surprise(by_chance) >= SURPRISE
+    }
+
+    fn is_widespread(&self, sampling: Sampling) -> bool {
+        let [twins, next] = self.rates();
+        let variance = (self.square_excess / self.places - (twins - next) * (twins - next)) / (self.places - 1.0);
+        self.places >= FEWEST_PLACES
+            && twins - next > LEAST_Z * variance.max(0.0).sqrt()
+            && self.has_gap(LEAST_GAP[1])
+            && sampling.to_population(twins) >= LEAST_RATIO * sampling.to_population(next)
+    }
+
+    /// Grows with the number of places at first, and then only with the contrast.
+    fn strength(&self) -> f64 {
+        (self.twins - self.next) / (self.places + 1.0)
+    }
+
+    /// The label rate that is as likely among twins as among the next neighbours.
+    pub fn borderline(&self) -> f64 {
+        let [twins, next] = self.rates().map(|rate| rate.clamp(1e-3, 1.0 - 1e-3));
+        let twins = twins.min(ALWAYS.max(next).midpoint(1.0));
+        let against = libm::log((1.0 - next) / (1.0 - twins));
+        against / (against + libm::log(twins / next)).max(f64::MIN_POSITIVE)
+    }
+
+    /// The mean rows of a probe and its twins.
+    pub fn size(&self) -> usize {
+        1 + (f64::from(self.count.rows) / self.places.max(1.0)) as usize
+    }
+
+    /// Pairs of a probe's row and that of a labelled twin, which is the same row for identical ones.
+    pub fn labeled_twins(&self, around: &[Neighbourhood], pool: &[Cell]) -> Vec<[u32; 2]> {
+        let pairs = around.iter().flat_map(|around| {
+            around.within(self.radius).iter().flat_map(|twin| {
+                let pair = [around.probe, twin.cell].map(|cell| pool[cell as usize].row);
+                std::iter::repeat_n(pair, (twin.count.labeled as usize).min(FEWEST_NEXT))
+            })
+        });
+        pairs.collect()
+    }
+}

@@ -1,0 +1,160 @@
+//! Rows that depend on one another: copies from a join, visits of one person, sightings at one place.
+//!
+//! Labels that were given independently agree with a row's very nearest neighbours, its twins, no more than with those
+//! a little further off. Where they do, trees would recognise a twin and recite its label, so twins count as one.
+
+mod agreement;
+mod linkage;
+mod repeats;
+mod space;
+
+use agreement::{Agreement, Neighbourhood};
+use space::Space;
+
+use super::order::{Entry, occurrence_key};
+use super::rates::Sampling;
+use crate::kernels::random::{fraction, mix};
+use crate::stats::Count;
+use crate::table::column::Column;
+
+/// Labelled rows whose neighbours are looked at. If a tenth of the labels have twins, some of these do.
+const PROBES: usize = 64;
+/// Neighbours are sought among at most this many distinct rows with a label, and as many without.
+const POOL: usize = 1 << 17;
+/// More unlabelled rows than this for each labelled one add little power, as in any case-control study.
+const CONTROLS_PER_CASE: usize = 4;
+const FEWEST_CONTROLS: usize = 2048;
+/// A cluster with more than one in this many rows is a kind of row, which both halves must see.
+const FEWEST_CLUSTERS: usize = 50;
+
+/// A set of identical rows.
+#[derive(Clone, Copy)]
+struct Cell {
+    row: u32,
+    count: Count,
+}
+
+pub struct Dependence {
+    /// For each row, a key that its twins share.
+    clusters: Vec<u64>,
+    /// Rows whose labels agree more than this are twins.
+    borderline: f64,
+    /// The usual rows of the clusters that showed the dependence.
+    size: usize,
+}
+
+impl Dependence {
+    /// `entries` are the rows in the order of `keys`, their hashes. The result is `None` if the rows are independent.
+    pub fn resolve(columns: &[Column], keys: &[u64], entries: &[Entry]) -> Option<Clustered> {
+        let (repeats, clusters) = repeats::find(columns, keys, entries).unzip();
+        let repeats = repeats.unwrap_or(1);
+        if let Some(Some(clusters)) = clusters {
+            return Some(Clustered::new(by_cluster(entries, &clusters), clusters, repeats));
+        }
+        let found = Self::among_neighbours(columns, keys, entries).and_then(|found| {
+            // Tolerances from a few pairs may join strangers, and then identical rows are still one.
+            [found.clusters.as_slice(), keys].into_iter().find_map(|clusters| {
+                let entries = by_cluster(entries, clusters);
+                let span = found.span(cells(&entries).map(|cluster| cluster.count))?;
+                Some(Clustered::new(entries, clusters.to_vec(), span.next_multiple_of(repeats)))
+            })
+        });
+        found.or_else(|| (repeats > 1).then(|| Clustered::new(entries.to_vec(), keys.to_vec(), repeats)))
+    }
+
+    fn among_neighbours(columns: &[Column], keys: &[u64], entries: &[Entry]) -> Option<Self> {
+        let mut pool: Vec<Cell> = cells(entries).filter(|cell| cell.count.labeled > 0).take(POOL).collect();
+        // One row that was repeated very often would be missed among thousands.
+        let fullest = (0..pool.len()).min_by_key(|&index| std::cmp::Reverse(pool[index].count.labeled))?;
+        pool.swap(0, fullest);
+        let (n_cases, n_probes) = (pool.len(), pool.len().min(PROBES));
+        if pool[0].count.labeled == 1 && !Space::new(columns, &pool).has_close_pairs(n_probes) {
+            return None;
+        }
+
+        let n_controls = (CONTROLS_PER_CASE * n_cases).clamp(FEWEST_CONTROLS, POOL);
+        pool.extend(cells(entries).filter(|cell| cell.count.labeled == 0).take(n_controls));
+        let total: Count = entries.iter().map(|entry| entry.labeled).collect();
+        let sampling = Sampling::new(pool.iter().map(|cell| cell.count).sum(), total.into());
+        let space = Space::new(columns, &pool);
+        let around = |probe| Neighbourhood::new(probe, space.nearest(probe), &pool);
+        let neighbourhoods: Vec<Neighbourhood> = (0..n_probes).map(around).collect();
+        let agreement = Agreement::beyond_chance(&neighbourhoods, &space, sampling)?;
+
+        let twins = agreement.labeled_twins(&neighbourhoods, &pool);
+        let clusters = linkage::clusters(columns, keys, entries, &twins);
+        Some(Self { clusters, borderline: sampling.to_population(agreement.borderline()), size: agreement.size() })
+    }
+
+    /// The most rows that one observation has. Larger clusters, whose labels agree less, hold several that look alike.
+    ///
+    /// It is `None` if the whole table doesn't bear out the probes.
+    fn span(&self, clusters: impl Iterator<Item = Count>) -> Option<usize> {
+        let mut telling: Vec<Count> = clusters.filter(|count| count.rows > 1 && count.labeled > 0).collect();
+        telling.sort_unstable_by_key(|count| (count.rows, count.labeled));
+        let excess = |count: &Count| {
+            let agreement = f64::from(count.labeled - 1) / f64::from(count.rows - 1);
+            (count.rows, count.rate() * (agreement - self.borderline))
+        };
+        Some((peak(telling.iter().map(excess))? as usize).max(self.size))
+    }
+}
+
+/// Rows with a key for each observation, and first in each the row that stands for it.
+pub struct Clustered {
+    pub entries: Vec<Entry>,
+    /// For each row, the key that picks its halves.
+    pub families: Vec<u64>,
+}
+
+impl Clustered {
+    /// Cuts each cluster into observations of at most `span` rows.
+    fn new(mut entries: Vec<Entry>, mut families: Vec<u64>, span: usize) -> Self {
+        let most_shared = entries.len() / FEWEST_CLUSTERS;
+        for cluster in entries.chunk_by_mut(|a, b| a.key == b.key) {
+            let (shared, len) = (cluster[0].key, cluster.len());
+            let n_observations = len.div_ceil(span);
+            for nth in 0..n_observations {
+                let rows = &mut cluster[nth * len / n_observations..(nth + 1) * len / n_observations];
+                let key = occurrence_key(shared, nth);
+                // Each row is as likely to be picked, which keeps c as it is.
+                rows.swap(0, (fraction(mix(key, 0)) * rows.len() as f64) as usize);
+                for entry in rows {
+                    entry.key = key;
+                    families[entry.row as usize] = if len <= most_shared { shared } else { key };
+                }
+            }
+        }
+        Self { entries, families }
+    }
+}
+
+fn by_cluster(entries: &[Entry], clusters: &[u64]) -> Vec<Entry> {
+    let mut entries: Vec<Entry> =
+        entries.iter().map(|&entry| Entry { key: clusters[entry.row as usize], ..entry }).collect();
+    entries.sort_by_key(|entry| (entry.key, entry.labeled));
+    entries
+}
+
+fn cells(entries: &[Entry]) -> impl Iterator<Item = Cell> {
+    let cells = entries.chunk_by(|a, b| a.key == b.key);
+    cells.map(|cell| Cell { row: cell[0].row, count: cell.iter().map(|entry| entry.labeled).collect() })
+}
+
+/// 0 if there are no values.
+fn median(mut values: Vec<f64>) -> f64 {
+    let rank = values.len() / 2;
+    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(rank, f64::total_cmp).1 }
+}
+
+/// The place at which the running sum of the terms is highest, if it is ever above 0: a change point (Page 1954).
+fn peak(terms: impl Iterator<Item = (u32, f64)>) -> Option<u32> {
+    let (mut terms, mut sum, mut best) = (terms.peekable(), 0.0, (0.0, None));
+    while let Some((place, term)) = terms.next() {
+        sum += term;
+        if sum > best.0 && terms.peek().is_none_or(|next| next.0 != place) {
+            best = (sum, Some(place));
+        }
+    }
+    best.1
+}

@@ -1,0 +1,125 @@
+"""Rows that depend on one another count as fewer, and rows that only look alike don't."""
+
+import numpy as np
+import polars as pl
+import pytest
+from simulated import X, estimate, repeated, table, width
+
+import polars_tice as tice
+
+ROW = pl.int_range(pl.len())
+
+
+def visits(frame, times):
+    return repeated(frame, times).with_columns(x_visit=ROW % times)
+
+
+def jittered(frame, size, rng):
+    return frame.with_columns(
+        pl.col(x) + rng.normal(0, size, len(frame)) for x in frame.select(X).columns
+    )
+
+
+def assert_right(found, frame, people, within=0.03):
+    assert found["class_prior"] == pytest.approx(frame["y"].mean(), abs=within)
+    assert found["n_independent"] == pytest.approx(people, rel=0.2)
+
+
+@pytest.mark.parametrize("times", [5, 50, np.random.default_rng(0).integers(1, 10, 3000)])
+@pytest.mark.parametrize("visit", [pl.lit(0), ROW.over("patient")])
+def test_copies_of_rows_count_once(times, visit):
+    def copied(frame):
+        return repeated(frame.with_row_index("patient"), times).with_columns(x_visit=visit)
+
+    ratios = []
+    for frame in (table(3000, seed=seed) for seed in range(4)):
+        found = estimate(copied(frame), max_bias=1)
+        assert_right(found, frame, 3000)
+        ratios.append(width(found) / width(estimate(frame, max_bias=1)))
+    assert np.mean(ratios) == pytest.approx(1, abs=0.3)
+    assert estimate(copied(table(3000, gap=0)))["status"] == "no_signal"
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        table(3000, width=1, gap=5),
+        table(3000, width=3).with_columns(X.round()),
+        table(3000, width=30).with_columns(X > 1.2),
+        table(300_000, c=0.05),
+    ],
+    ids=["one feature", "coarse features", "flags", "few labels in many rows"],
+)
+def test_visits_are_recognised_however_little_tells_patients_apart(frame):
+    assert estimate(visits(frame, 5))["class_prior"] == pytest.approx(frame["y"].mean(), abs=0.02)
+
+
+def test_a_repeated_table_of_a_few_flags_counts_as_fewer():
+    noise = table(3000, gap=0, width=5).with_columns(X > 0)
+    found = estimate(repeated(noise, 20))
+    assert (found["status"], found["n_independent"]) == ("no_signal", 3000)
+
+
+def test_copying_only_the_labelled_rows_hides_no_more_positives():
+    frame = table(3000)
+    found = estimate(repeated(frame, 1 + 3 * frame["s"].to_numpy()))
+    assert found["hidden_positives"] == pytest.approx((frame["y"] & ~frame["s"]).sum(), rel=0.1)
+
+
+CHANGES = {
+    "every measurement": lambda frame, rng: jittered(frame, 0.06, rng),
+    "new lab values": lambda frame, rng: frame.with_columns(x_lab=rng.normal(size=(len(frame), 5))),
+    "some labels missing": lambda frame, rng: frame.with_columns(
+        s=pl.col("s") & pl.Series(rng.random(len(frame)) < 0.75)
+    ),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_visits_that_differ_count_once_in_any_order(change):
+    people = table(2000)
+    frame = CHANGES[change](repeated(people, 7), np.random.default_rng(1))
+    found = estimate(frame)
+    assert_right(found, people, 2000)
+    assert estimate(frame.sample(fraction=1, shuffle=True, seed=0)) == found
+
+
+def test_a_few_people_who_come_often():
+    times = np.where(np.arange(4000) % 25 == 0, 8, 1)
+    frame = repeated(table(4000), times).with_columns(x_row=ROW)
+    assert_right(estimate(frame), frame, 4000)
+
+
+def test_sightings_repeated_at_one_place():
+    seen = table(300, prior=1, c=1)
+    frame = pl.concat([seen, seen[[0] * 80], table(5000, prior=0.2, c=0, seed=1)])
+    found = estimate(frame, design="case_control")
+    assert found["n_independent"] == 5300
+    assert found["class_prior"] == pytest.approx(0.2, abs=0.04)
+
+
+def test_people_who_share_a_code_are_distinct():
+    rng = np.random.default_rng(0)
+    code = rng.integers(0, 400, 8000)
+    frame = pl.DataFrame(
+        {"x": [f"k{n}" for n in code], "s": (code < 100) & (rng.random(8000) < 0.6)}
+    )
+    found = estimate(frame)
+    assert found["n_independent"] == 8000
+    assert found["class_prior"] == pytest.approx((code < 100).mean(), abs=0.01)
+
+
+@pytest.mark.parametrize("change", [X, X.round(), X > 1])
+@pytest.mark.parametrize("c", [0.1, 0.5, 0.9])
+def test_independent_rows_all_count(change, c):
+    frame = table(60_000, sites=100, c=c).with_columns(change)
+    found = frame.group_by("site").agg(tice.estimate("s", X)).unnest("estimate")
+    assert (found["n_independent"] == found["n_rows"]).mean() >= 0.97
+
+
+@pytest.mark.parametrize("option", ["weight", "effort"])
+@pytest.mark.parametrize("times", [1, 4])
+def test_identical_rows_are_ordered_by_their_other_columns(option, times):
+    frame = repeated(table(2000).with_columns(X.round()), times)
+    frame = frame.with_columns(w=np.random.default_rng(0).uniform(1, 2, len(frame)))
+    assert estimate(frame.reverse(), **{option: "w"}) == estimate(frame, **{option: "w"})
