@@ -1,36 +1,35 @@
 //! Columns as small ordered codes. Scale, outliers and types end here.
 
-use fearless_simd::prelude::*;
-use fearless_simd::{f64x8, i64x8};
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::matrix::TOP_CODE;
-use crate::kernels::float::{from_ordered, ordered};
+use super::binning::Binning;
 use crate::kernels::simd::vectorized;
 use crate::table::column::{Column, MISSING_FLAG};
-use crate::table::levels::Levels;
+use crate::table::levels::{Level, Levels};
+use crate::table::numerals;
 use crate::table::values::Values;
 
 /// The most levels of a text column that get a lane of their own.
 const MOST_FLAGS: usize = 6;
 /// A level with fewer rows than this says nothing that a held-out row could use.
 const FEWEST_ROWS_PER_LEVEL: u32 = 3;
+/// A level gets a flag if it has one in this many rows: among few levels, and among many, whose rate says most.
+const ROWS_PER_FLAGGED: [usize; 2] = [100, 6];
+/// Text spells numbers if most of this many levels do.
+const TRIED_LEVELS: usize = 32;
 
 /// How one column is coded. It is learned without the labels.
 #[derive(Serialize, Deserialize)]
 pub enum Coding {
-    /// The code is the number of edges below the value. Missing values take the middle code and a flag of their own.
-    Number {
-        edges: Vec<f64>,
-        middle: u8,
-        has_missing: bool,
-    },
+    Number(Binning),
     Flag,
     /// A flag for each common level. If that leaves much unsaid, each tree also learns the levels' label rates.
     Text {
         common: Vec<u64>,
         index: LevelIndex,
+        /// Text that spells numbers is binned too. Whether they are amounts or codes is left to the trees.
+        spelled: Option<Binning>,
     },
 }
 
@@ -71,38 +70,61 @@ impl Coding {
             Values::Flags(_) => (Self::Flag, Self::Flag.apply(column, rows)),
             Values::Numbers(_) => {
                 let values = column.gather(rows, &mut buffer);
-                let has_missing = values.iter().fold(false, |any, value| any | value.is_nan());
-                let (edges, middle) = edges(values);
-                let lanes = number_lanes(values, &edges, middle, has_missing);
-                (Self::Number { edges, middle, has_missing }, Coded { lanes, levels: Vec::new() })
+                let (binning, mut coded) = (Binning::learn(values), Coded::default());
+                binning.code(values, &mut coded.lanes);
+                (Self::Number(binning), coded)
             }
-            Values::Text(_) => {
-                let Levels { levels, codes } = Levels::new(column, rows);
-                let mut usable: Vec<_> = levels.iter().filter(|level| level.count >= FEWEST_ROWS_PER_LEVEL).collect();
-                usable.sort_unstable_by_key(|level| (std::cmp::Reverse(level.count), level.key));
-                let n_flags = if levels.len() == 2 { 1 } else { MOST_FLAGS };
-                // Among many levels, the rate says most of what the flags would.
-                let fewest_rows = rows.len() / if usable.len() > 2 * MOST_FLAGS { 6 } else { 100 };
-                let frequent = usable.iter().take_while(|level| level.count as usize >= fewest_rows);
-                let common: Vec<u64> = frequent.take(n_flags).map(|level| level.key).collect();
-                let is_rated = usable.len() > common.len() + 1 || usable.len() > 4;
-                let rated: Vec<u64> = usable.iter().filter(|_| is_rated).map(|level| level.key).collect();
-                let index = LevelIndex::from(rated);
-                let keys: Vec<u64> = codes.iter().map(|&code| levels[code as usize].key).collect();
-                let coded = text_codes(&keys, &common, &index);
-                (Self::Text { common, index }, coded)
-            }
+            Values::Text(_) => Self::learn_text(column, rows),
         }
+    }
+
+    fn learn_text(column: Column, rows: &[u32]) -> (Self, Coded) {
+        let Levels { levels, codes } = Levels::new(column, rows);
+        let mut usable: Vec<usize> =
+            (0..levels.len()).filter(|&at| levels[at].count >= FEWEST_ROWS_PER_LEVEL).collect();
+        usable.sort_unstable_by_key(|&at| (std::cmp::Reverse(levels[at].count), levels[at].key));
+        let spelled = spelled_numbers(column, &levels);
+        let is_many = usable.len() > 2 * MOST_FLAGS || spelled.is_some();
+        let fewest_rows = rows.len() / ROWS_PER_FLAGGED[usize::from(is_many)];
+        let n_frequent = usable.partition_point(|&at| levels[at].count as usize >= fewest_rows);
+        let common = &usable[..n_frequent.min(if levels.len() == 2 { 1 } else { MOST_FLAGS })];
+        // One level without a flag is told by all the others.
+        let rated = if usable.len() > (common.len() + 1).min(4) { &usable[..] } else { &[] };
+
+        let mut coded = Coded::default();
+        for &flagged in common {
+            coded.lanes.extend(codes.iter().map(|&code| u8::from(code == flagged as u32)));
+        }
+        if !rated.is_empty() {
+            let mut numbers = vec![0; levels.len()];
+            rated.iter().zip(1..).for_each(|(&at, number)| numbers[at] = number);
+            coded.levels = codes.iter().map(|&code| numbers[code as usize]).collect();
+        }
+        let spelled = spelled.map(|numbers| {
+            let values: Vec<f64> = codes.iter().map(|&code| numbers[code as usize]).collect();
+            let binning = Binning::learn(&values);
+            binning.code(&values, &mut coded.lanes);
+            binning
+        });
+        let keys = |chosen: &[usize]| chosen.iter().map(|&at| levels[at].key).collect::<Vec<u64>>();
+        (Self::Text { common: keys(common), index: keys(rated).into(), spelled }, coded)
     }
 
     pub fn apply(&self, column: Column, rows: &[u32]) -> Coded {
         let mut buffer = Vec::new();
         let lanes = match (self, column.values()) {
-            (Self::Text { common, index }, _) => {
-                return text_codes(column.gather_keys(rows, &mut buffer), common, index);
+            (Self::Text { common, index, spelled }, _) => {
+                let mut coded = text_codes(column.gather_keys(rows, &mut buffer), common, index);
+                if let Some(binning) = spelled {
+                    binning
+                        .code(&rows.iter().map(|&row| spelled_at(column, row)).collect::<Vec<_>>(), &mut coded.lanes);
+                }
+                return coded;
             }
-            (Self::Number { edges, middle, has_missing }, _) => {
-                number_lanes(column.gather(rows, &mut buffer), edges, *middle, *has_missing)
+            (Self::Number(binning), _) => {
+                let mut lanes = Vec::new();
+                binning.code(column.gather(rows, &mut buffer), &mut lanes);
+                lanes
             }
             (Self::Flag, Values::Flags(bits)) if rows.len() * 16 > column.len => {
                 let flags = column.flags(bits);
@@ -118,18 +140,28 @@ impl Coding {
 
     pub fn n_lanes(&self) -> usize {
         match self {
-            Self::Number { has_missing, .. } => 1 + usize::from(*has_missing),
+            Self::Number(binning) => binning.n_lanes(),
             Self::Flag => 1,
-            Self::Text { common, .. } => common.len(),
+            Self::Text { common, spelled, .. } => common.len() + spelled.as_ref().map_or(0, Binning::n_lanes),
         }
     }
 
     /// Whether no code can pass `TOP_CODE`.
     pub fn is_valid(&self) -> bool {
         match self {
-            Self::Number { edges, middle, .. } => edges.len() <= TOP_CODE.into() && *middle <= TOP_CODE,
+            Self::Number(binning) => binning.is_valid(),
             Self::Flag => true,
-            Self::Text { common, .. } => common.len() <= MOST_FLAGS,
+            Self::Text { common, spelled, .. } => {
+                common.len() <= MOST_FLAGS && spelled.as_ref().is_none_or(Binning::is_valid)
+            }
+        }
+    }
+
+    /// How many codes a number has.
+    pub fn n_bins(&self) -> Option<usize> {
+        match self {
+            Self::Number(binning) => Some(binning.n_bins()),
+            _ => None,
         }
     }
 
@@ -147,63 +179,15 @@ fn flag_code(flag: u8) -> u8 {
     (flag << 1 | flag >> 1) & 3
 }
 
-/// Quantiles that lie closer in the tails, where rare positives are, and the code of the median.
-fn edges(values: &[f64]) -> (Vec<f64>, u8) {
-    let known = values.iter().filter(|value| !value.is_nan());
-    if values.len() <= TOP_CODE.into() {
-        // Every value is an edge, so the codes are ranks and nothing needs sorting.
-        let edges: Vec<f64> = known.copied().collect();
-        let middle = (edges.len() / 2) as u8;
-        return (edges, middle);
-    }
-    let mut sorted: Vec<i64> = known.take(256 + values.len() / 64).map(|&value| ordered(value)).collect();
-    sorted.sort_unstable();
-    let (Some(&lowest), Some(&median)) = (sorted.first(), sorted.get(sorted.len() / 2)) else { return (Vec::new(), 0) };
-    let most = if values.len() > 50_000 { 63 } else { 32 };
-    let mut edges = Vec::with_capacity(most + 1);
-    if sorted.chunk_by(|a, b| a == b).nth(most).is_none() {
-        edges.extend(&sorted);
-    } else {
-        edges.extend((1..=most).map(|nth| {
-            let even = nth as f64 / (most + 1) as f64;
-            sorted[(even * even * (3.0 - 2.0 * even) * sorted.len() as f64) as usize]
-        }));
-    }
-    // A rare low value that the first rows lack is still told from a common minimum.
-    edges.insert(0, ordered(from_ordered(lowest).next_down()));
-    edges.dedup();
-    let middle = edges.partition_point(|&edge| edge < median) as u8;
-    (edges.into_iter().map(from_ordered).collect(), middle)
+/// Each level's number, if there are more than two and most spell one.
+fn spelled_numbers(column: Column, levels: &[Level]) -> Option<Vec<f64>> {
+    let numbers = levels.iter().map(|level| spelled_at(column, level.row));
+    let n_spelled = numbers.clone().take(TRIED_LEVELS).filter(|number| !number.is_nan()).count();
+    (n_spelled > (levels.len().min(TRIED_LEVELS) / 2).max(2)).then(|| numbers.collect())
 }
 
-fn number_lanes(values: &[f64], edges: &[f64], middle: u8, has_missing: bool) -> Vec<u8> {
-    const STEP: usize = 32;
-    let (whole, rest) = values.as_chunks::<STEP>();
-    let mut last = [0.0; STEP];
-    last[..rest.len()].copy_from_slice(rest);
-    let mut lanes = Vec::with_capacity(values.len() * (1 + usize::from(has_missing)) + STEP);
-    lanes.resize(values.len().next_multiple_of(STEP), 0);
-    vectorized!(simd => for (index, codes) in lanes.as_chunks_mut::<STEP>().0.iter_mut().enumerate() {
-        let chunk = whole.get(index).unwrap_or(&last);
-        let (mut values, mut counts) = ([f64x8::splat(simd, 0.0); 4], [i64x8::splat(simd, 0); 4]);
-        for part in 0..4 {
-            values[part] = f64x8::from_slice(simd, &chunk[8 * part..][..8]);
-            counts[part] = values[part].is_nan().to_vector() & i64::from(middle);
-        }
-        for &edge in edges {
-            for part in 0..4 {
-                counts[part] -= values[part].simd_gt(edge).to_vector();
-            }
-        }
-        for (codes, counts) in codes.chunks_exact_mut(8).zip(counts) {
-            codes.iter_mut().zip(counts.to_array()).for_each(|(code, count)| *code = count as u8);
-        }
-    });
-    lanes.truncate(values.len());
-    if has_missing {
-        lanes.extend(values.iter().map(|value| u8::from(value.is_nan())));
-    }
-    lanes
+fn spelled_at(column: Column, row: u32) -> f64 {
+    column.text(row as usize).map_or(f64::NAN, numerals::parse)
 }
 
 fn text_codes(keys: &[u64], common: &[u64], index: &LevelIndex) -> Coded {

@@ -1,6 +1,8 @@
 //! Ranks rows by how positive they look, using only trees that never saw them.
 
+mod binning;
 mod coding;
+mod crossing;
 pub mod matrix;
 mod projection;
 mod round;
@@ -11,12 +13,16 @@ mod tree;
 mod votes;
 
 use coding::{Coded, Coding};
+use crossing::Cross;
 use round::{FIRST_RATE_LANE, Halves, Round, Table, Training};
 use serde::{Deserialize, Serialize};
 use votes::{Stacking, Votes};
 
 use crate::kernels::parallel;
 use crate::table::column::Column;
+
+/// Columns that interact make an intricate region, whose edges take this many thresholds a lane to find.
+const TRIES_IF_INTRICATE: usize = 3;
 
 /// Rows to learn from or to score.
 pub struct Examples {
@@ -40,6 +46,7 @@ impl Examples {
 #[derive(Serialize, Deserialize)]
 pub struct Forest {
     codings: Vec<Coding>,
+    crosses: Vec<Cross>,
     /// One over the variance of each lane's codes.
     precisions: Vec<f32>,
     rounds: Vec<Round>,
@@ -58,16 +65,23 @@ fn n_rounds(n_rows: usize, n_features: usize) -> usize {
     }
 }
 
+/// How many levels each rated column has.
+fn n_levels(codings: &[Coding], crosses: &[Cross]) -> Vec<usize> {
+    codings.iter().filter_map(Coding::n_levels).chain(crosses.iter().map(|cross| cross.n_levels())).collect()
+}
+
 impl Forest {
     /// Grows on `examples`, which must be in a random order, and returns their held-out lifts too.
     pub fn grow(features: &[Column], examples: &Examples, seed: u64) -> (Self, Vec<f64>) {
         let n_rows = examples.rows.len();
         let learn = |&column| Coding::learn(column, &examples.rows);
-        let (codings, coded): (Vec<_>, Vec<_>) =
+        let (codings, mut coded): (Vec<_>, Vec<_>) =
             parallel::map(n_rows * features.len(), features, learn).into_iter().unzip();
+        let crosses = Cross::learn(&codings, &coded, &examples.labeled);
+        crosses.iter().for_each(|cross| coded.push(cross.code(&coded, n_rows)));
+        let n_tries = if crosses.is_empty() { 1 } else { TRIES_IF_INTRICATE };
         let table = Table::new(&coded, &examples.halves);
-        let training =
-            Training::new(&table, &coded, codings.iter().filter_map(Coding::n_levels).collect(), &examples.labeled);
+        let training = Training::new(&table, &coded, n_levels(&codings, &crosses), n_tries, &examples.labeled);
 
         let n_rounds = n_rounds(n_rows, features.len());
         let shares = parallel::map_shares(n_rows * (features.len() + 16), n_rounds, |share| {
@@ -87,7 +101,17 @@ impl Forest {
         }
         let stacking = Stacking::learn(&votes, &examples.labeled, n_rounds);
         let lifts = stacking.lifts(&votes);
-        (Self { codings, precisions: training.precisions, rounds, stacking, given_away: training.given_away }, lifts)
+        (
+            Self {
+                codings,
+                crosses,
+                precisions: training.precisions,
+                rounds,
+                stacking,
+                given_away: training.given_away,
+            },
+            lifts,
+        )
     }
 
     /// The label rate of each row that has halves as a multiple of the overall one, from the trees that never saw it.
@@ -111,7 +135,8 @@ impl Forest {
 
     fn lifts_of(&self, features: &[Column], rows: &[u32], halves: &[u32]) -> Vec<f64> {
         let code = |(coding, &column): (&Coding, _)| coding.apply(column, rows);
-        let coded: Vec<Coded> = self.codings.iter().zip(features).map(code).collect();
+        let mut coded: Vec<Coded> = self.codings.iter().zip(features).map(code).collect();
+        self.crosses.iter().for_each(|cross| coded.push(cross.code(&coded, rows.len())));
         let table = Table::new(&coded, halves);
         let all: Vec<u32> = (0..table.n_rows() as u32).collect();
         let (mut halves, mut votes) = (Halves::default(), Votes::new(all.len()));
@@ -124,10 +149,11 @@ impl Forest {
 
     /// Whether scoring `n_features` columns is safe, which a forest from an altered file may not be.
     pub fn is_valid(&self, n_features: usize) -> bool {
-        let n_levels: Vec<usize> = self.codings.iter().filter_map(Coding::n_levels).collect();
+        let n_levels = n_levels(&self.codings, &self.crosses);
         let n_lanes = self.lane_features().count();
         self.codings.len() == n_features
             && self.codings.iter().all(Coding::is_valid)
+            && self.crosses.iter().all(|cross| cross.is_valid(&self.codings))
             && self.precisions.len() == n_lanes.next_multiple_of(matrix::LANES)
             && self.rounds.len() <= u32::BITS as usize
             && self.rounds.iter().all(|round| round.is_valid(n_lanes, &n_levels))
@@ -140,17 +166,18 @@ impl Forest {
         self.rounds.iter().for_each(|round| round.add_gains(&self.precisions, &mut by_lane));
         let mut gains = vec![0.0; self.codings.len()];
         for (feature, gain) in self.lane_features().zip(by_lane) {
-            feature.into_iter().for_each(|feature| gains[feature] += gain);
+            feature.into_iter().flatten().for_each(|feature| gains[feature] += gain / 2.0);
         }
         let total = gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         gains.iter().map(|gain| gain / total).collect()
     }
 
-    /// The feature that each lane codes. The projection belongs to none.
-    fn lane_features(&self) -> impl Iterator<Item = Option<usize>> {
+    /// The two features that each lane codes, which differ only for a cross. The projection belongs to none.
+    fn lane_features(&self) -> impl Iterator<Item = Option<[usize; 2]>> {
         let codings = self.codings.iter().enumerate();
-        let rated = codings.clone().filter_map(|(feature, coding)| coding.n_levels().map(|_| feature));
-        let coded = codings.flat_map(|(feature, coding)| std::iter::repeat_n(feature, coding.n_lanes()));
-        [None; FIRST_RATE_LANE].into_iter().chain(rated.chain(coded).map(Some))
+        let rated = codings.clone().filter_map(|(feature, coding)| coding.n_levels().map(|_| [feature; 2]));
+        let crossed = self.crosses.iter().map(|cross| cross.features.map(|feature| feature as usize));
+        let coded = codings.flat_map(|(feature, coding)| std::iter::repeat_n([feature; 2], coding.n_lanes()));
+        [None; FIRST_RATE_LANE].into_iter().chain(rated.chain(crossed).chain(coded).map(Some))
     }
 }

@@ -8,6 +8,14 @@ use super::matrix::{Block, LANES, Matrix, TOP_CODE};
 
 /// The lane that holds the score.
 pub const PROJECTION_LANE: usize = 0;
+/// A lane's gap counts half when the fourth power of its z is this.
+const DOUBT: f32 = 4.0;
+/// Weights are as fine as 16 bits allow, while their sum times `TOP_CODE` still fits in 32.
+const TOP_WEIGHT: f32 = 30_000.0;
+const TOP_SUM_OF_WEIGHTS: f32 = 8e6;
+/// The codes span five mean distances to either side of the middle one.
+const CODES_PER_DISTANCE: f32 = 13.0;
+const MIDDLE_CODE: f32 = 64.0;
 
 /// Each lane's sum over `rows`, which are `width` blocks each.
 #[inline(always)]
@@ -56,7 +64,7 @@ impl Projection {
         lane_sums(simd, unlabeled, matrix.width, &mut scratch.sums[0]);
         lane_sums(simd, labeled, matrix.width, &mut scratch.sums[1]);
         let shares = [1.0 / counts[0].max(1) as f32, 1.0 / counts[1].max(1) as f32];
-        let doubt = 4.0 * (shares[0] + shares[1]) * (shares[0] + shares[1]);
+        let doubt = DOUBT * (shares[0] + shares[1]) * (shares[0] + shares[1]);
         scratch.weights.resize(precisions.len(), 0.0);
         let lanes = scratch.sums[0].iter().zip(&scratch.sums[1]).zip(precisions);
         for (weight, ((&unlabeled, &labeled), precision)) in scratch.weights.iter_mut().zip(lanes) {
@@ -67,8 +75,7 @@ impl Projection {
         }
         let largest =
             f32::from_bits(scratch.weights.iter().fold(0, |largest, weight| largest.max(weight.abs().to_bits())));
-        // As fine as 16 bits allow, while a row's sum still fits in 32.
-        let unit = (8e6 / precisions.len() as f32).min(30_000.0) / largest.max(1e-30);
+        let unit = (TOP_SUM_OF_WEIGHTS / precisions.len() as f32).min(TOP_WEIGHT) / largest.max(1e-30);
         let weights = scratch.weights.iter().map(|weight| (weight * unit) as i16).collect();
 
         let mut projection = Self { weights, mean: 0, scale: 0.0 };
@@ -76,8 +83,8 @@ impl Projection {
         let n_rows = scratch.scores.len().max(1) as i64;
         let mean = scratch.scores.iter().map(|&score| i64::from(score)).sum::<i64>() / n_rows;
         let distance: i64 = scratch.scores.iter().map(|&score| (i64::from(score) - mean).abs()).sum();
-        // The codes span five mean distances to either side.
-        (projection.mean, projection.scale) = (mean as i32, 13.0 * n_rows as f32 / distance.max(1) as f32);
+        (projection.mean, projection.scale) =
+            (mean as i32, CODES_PER_DISTANCE * n_rows as f32 / distance.max(1) as f32);
         projection.write(matrix, &mut scratch.scores);
         projection
     }
@@ -121,7 +128,7 @@ impl Projection {
     fn write(&self, matrix: &mut Matrix, scores: &mut [i32]) {
         for score in scores.iter_mut() {
             // Adding 2^23 leaves a float's whole part in its lowest bits, which vectorises where a cast would not.
-            let code = (score.wrapping_sub(self.mean) as f32 * self.scale + 64.0).clamp(0.0, TOP_CODE.into());
+            let code = (score.wrapping_sub(self.mean) as f32 * self.scale + MIDDLE_CODE).clamp(0.0, TOP_CODE.into());
             *score = (code + 8_388_608.0).to_bits() as i32;
         }
         matrix.set_lane(PROJECTION_LANE, scores.iter().map(|&code| code as u8));

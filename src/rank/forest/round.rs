@@ -14,6 +14,9 @@ use crate::kernels::simd::vectorized;
 
 /// The lanes that each half fills for itself come first: the projection, then a rate for each rated text column.
 pub const FIRST_RATE_LANE: usize = PROJECTION_LANE + 1;
+/// Where classes aren't linear, a score fitted to the same rows lures trees from better splits. So one in this many
+/// rounds does without.
+const ROUNDS_PER_PLAIN: usize = 4;
 
 /// Coded rows, with the random bits that pick their halves.
 pub struct Table<'a> {
@@ -46,11 +49,13 @@ pub struct Training<'a> {
     pub precisions: Vec<f32>,
     /// The highest threshold of each lane that still leaves a code above it.
     top_thresholds: Vec<Block>,
+    /// Sets of thresholds that each node tries.
+    n_tries: usize,
     pub given_away: usize,
 }
 
 impl<'a> Training<'a> {
-    pub fn new(table: &Table, columns: &[Coded], n_levels: Vec<usize>, labeled: &'a [bool]) -> Self {
+    pub fn new(table: &Table, columns: &[Coded], n_levels: Vec<usize>, n_tries: usize, labeled: &'a [bool]) -> Self {
         let own_lanes = FIRST_RATE_LANE + table.levels.len();
         let (mut precisions, mut top_thresholds) = (vec![0.0; own_lanes], vec![TOP_CODE; own_lanes]);
         let mut given_away = 0;
@@ -68,6 +73,7 @@ impl<'a> Training<'a> {
             labeled,
             rows: classes.concat(),
             n_levels,
+            n_tries,
             precisions,
             top_thresholds: top_thresholds.as_chunks().0.to_vec(),
             given_away,
@@ -169,11 +175,10 @@ impl Halves {
                 rates.push(learned);
             }
             let mut random = Random::new(mix(seed, (2 * self.round + half) as u64));
-            // Where classes aren't linear, a score fitted to the same rows lures trees from better splits. Some do without.
-            let projection = (self.round % 4 < 3).then(|| {
+            let projection = (self.round % ROUNDS_PER_PLAIN < ROUNDS_PER_PLAIN - 1).then(|| {
                 vectorized!(simd => Projection::learn(simd, matrix, n_labeled, &training.precisions, &mut self.projections))
             });
-            let tree = vectorized!(simd => Tree::grow(simd, matrix, n_labeled, &training.top_thresholds, &mut random, &mut self.trees));
+            let tree = vectorized!(simd => Tree::grow(simd, matrix, n_labeled, &training.top_thresholds, training.n_tries, &mut random, &mut self.trees));
             Learner { rates, projection, tree }
         }))
     }

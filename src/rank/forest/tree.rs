@@ -14,6 +14,15 @@ pub const VOTE_UNIT: f32 = 65536.0;
 const TOP_VOTE: f32 = 1000.0 * VOTE_UNIT;
 /// The nodes of a tree this deep can still be numbered in 16 bits.
 const MAX_DEPTH: u32 = 15;
+/// How deep a tree grows, up to this many rows and beyond.
+const DEPTHS: [u32; 2] = [11, 13];
+const MANY_ROWS: usize = 25_000;
+/// A leaf has at least one in this many of the rows, within limits, unless a few leaves would then hold all the labels.
+const ROWS_PER_LEAF_ROW: usize = 600;
+const LABELS_PER_LEAF_ROW: usize = 4;
+const MIN_LEAF: [usize; 2] = [2, 40];
+/// A parent's rate weighs as this many rows, over the root of the overall rate: rare labels are less sure.
+const SHRINKAGE: f32 = 6.0;
 /// With fewer lanes than this, leaving some out would end branches early.
 const FEW_LANES: usize = 8;
 
@@ -67,9 +76,10 @@ impl Limits {
         let base_rate = n_labeled as f32 / n_rows.max(1) as f32;
         Self {
             base_rate,
-            pull: 12.0 / base_rate.max(1e-9).sqrt(),
-            min_leaf: (n_rows / 600).clamp(2, 40) as f32,
-            max_depth: if n_rows > 25_000 { 13 } else { 11 },
+            pull: SHRINKAGE / base_rate.max(1e-9).sqrt(),
+            min_leaf: (n_rows / ROWS_PER_LEAF_ROW).min(n_labeled / LABELS_PER_LEAF_ROW).clamp(MIN_LEAF[0], MIN_LEAF[1])
+                as f32,
+            max_depth: DEPTHS[usize::from(n_rows > MANY_ROWS)],
         }
     }
 
@@ -97,12 +107,14 @@ impl Limits {
 
 impl Tree {
     /// Grows on all rows of `matrix`, of which the last `n_labeled` are labelled. No threshold passes `top_thresholds`.
+    /// Each node tries `n_tries` sets of thresholds.
     #[inline(always)]
     pub fn grow<S: Simd>(
         simd: S,
         matrix: &Matrix,
         n_labeled: usize,
         top_thresholds: &[Block],
+        n_tries: usize,
         random: &mut Random,
         scratch: &mut Scratch,
     ) -> Self {
@@ -124,7 +136,13 @@ impl Tree {
         while let Some(OpenNode { node, first, counts, depth, rate }) = open_nodes.pop() {
             let (rows, next) = if depth % 2 == 0 { (&*even, &mut *odd) } else { (&*odd, &mut *even) };
             let rows = &rows[first..][..counts[0] + counts[1]];
-            let (choice, threshold) = splitter.best(simd, rows, counts);
+            let (mut choice, mut threshold) = (Choice::default(), 0);
+            for _ in 0..n_tries {
+                let tried = splitter.best(simd, rows, counts);
+                if tried.0.gain > choice.gain {
+                    (choice, threshold) = tried;
+                }
+            }
             if choice.gain == 0 {
                 continue;
             }

@@ -1,0 +1,101 @@
+//! Pairs of categories that say together what neither says alone. Greedy splits find no way into those, since the
+//! levels have no order. Each such pair becomes one more rated column, a feature cross.
+
+use serde::{Deserialize, Serialize};
+
+use super::coding::{Coded, Coding};
+use crate::stats::Count;
+
+/// Rarer levels than this many are crossed as one.
+const MOST_LEVELS: usize = 24;
+/// Pairs that are tried, and that are kept.
+const MOST_TRIED: usize = 64;
+const MOST_CROSSES: usize = 4;
+/// A pair is tried on at most this many rows of each class.
+const TRIAL_ROWS: usize = 1024;
+/// Its chi-square must be this many standard deviations above chance, so that picking it by the labels flatters nothing.
+const LEAST_Z: f64 = 5.0;
+/// What is left must be this many times what the two columns explain alone, or trees find it by themselves.
+const LEAST_GAIN: f64 = 2.0;
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Cross {
+    pub features: [u32; 2],
+    sizes: [u8; 2],
+}
+
+impl Cross {
+    /// `coded` are the examples, in a random order. One feature of each pair is rated text.
+    pub fn learn(codings: &[Coding], coded: &[Coded], labeled: &[bool]) -> Vec<Self> {
+        let rated = codings.iter().enumerate().filter_map(|(feature, coding)| Some((feature, coding.n_levels()?)));
+        let counted = codings.iter().enumerate().filter_map(|(feature, coding)| Some((feature, coding.n_bins()?)));
+        let (n_rated, counted) = (rated.clone().count(), counted.filter(|&(_, n_bins)| n_bins <= MOST_LEVELS));
+        let columns: Vec<(usize, usize)> = rated.chain(counted).take(MOST_TRIED).collect();
+        if n_rated == 0 || columns.len() < 2 {
+            return Vec::new();
+        }
+        let classes = [false, true]
+            .map(|class| (0..labeled.len()).filter(|&row| labeled[row] == class).take(TRIAL_ROWS).collect::<Vec<_>>());
+        let trial = |&(feature, n_levels): &(usize, usize)| {
+            let size = n_levels.min(MOST_LEVELS) as u8;
+            let levels = classes
+                .each_ref()
+                .map(|rows| rows.iter().map(|&row| level(&coded[feature], row, size)).collect::<Vec<_>>());
+            let alone = excess_chi_square(size.into(), levels.each_ref().map(|levels| levels.iter().copied()), 0.0);
+            (feature as u32, size, levels, alone.max(0.0))
+        };
+        let trials: Vec<_> = columns.iter().map(trial).collect();
+        let pairs = (1..trials.len()).flat_map(|second| (0..second.min(n_rated)).map(move |first| [first, second]));
+        let mut found = Vec::new();
+        for [a, b] in pairs.take(MOST_TRIED).map(|pair| pair.map(|index| &trials[index])) {
+            let cross = Self { features: [a.0, b.0], sizes: [a.1, b.1] };
+            let cells = [0, 1].map(|class| a.2[class].iter().zip(&b.2[class]).map(|(&a, &b)| cross.cell(a, b)));
+            let gain = excess_chi_square(cross.n_levels(), cells, LEAST_Z) - LEAST_GAIN * (a.3 + b.3);
+            found.extend((gain > 0.0).then_some((gain, cross)));
+        }
+        found.sort_by(|a, b| b.0.total_cmp(&a.0));
+        found.into_iter().take(MOST_CROSSES).map(|(_, cross)| cross).collect()
+    }
+
+    fn cell(self, first: u32, second: u32) -> u32 {
+        first * u32::from(self.sizes[1]) + second
+    }
+
+    pub fn n_levels(self) -> usize {
+        usize::from(self.sizes[0]) * usize::from(self.sizes[1])
+    }
+
+    pub fn code(self, coded: &[Coded], n_rows: usize) -> Coded {
+        let level = |which: usize, row| level(&coded[self.features[which] as usize], row, self.sizes[which]);
+        Coded { lanes: Vec::new(), levels: (0..n_rows).map(|row| self.cell(level(0, row), level(1, row))).collect() }
+    }
+
+    pub fn is_valid(self, codings: &[Coding]) -> bool {
+        let has_levels = |coding: &Coding| coding.n_levels().or(coding.n_bins()).is_some();
+        self.n_levels() > 0
+            && self.features.iter().all(|&feature| codings.get(feature as usize).is_some_and(has_levels))
+    }
+}
+
+#[inline(always)]
+fn level(coded: &Coded, row: usize, size: u8) -> u32 {
+    coded.levels.get(row).copied().unwrap_or_else(|| coded.lanes[row].into()).min(u32::from(size) - 1)
+}
+
+/// Pearson's chi-square of cells against labels, less its mean and `z` standard deviations under independence.
+fn excess_chi_square(n_cells: usize, classes: [impl Iterator<Item = u32>; 2], z: f64) -> f64 {
+    let mut counts = vec![Count::default(); n_cells];
+    for (cells, labeled) in classes.into_iter().zip([false, true]) {
+        cells.for_each(|cell| counts[cell as usize] += Count::of_row(labeled));
+    }
+    counts.retain(|count| count.rows > 0);
+    let rate = counts.iter().copied().sum::<Count>().rate();
+    let term = |count: &Count| {
+        let excess = f64::from(count.labeled) - rate * f64::from(count.rows);
+        excess * excess / f64::from(count.rows)
+    };
+    let freedom = counts.len() as f64 - 1.0;
+    counts.iter().map(term).sum::<f64>() / (rate * (1.0 - rate)).max(f64::MIN_POSITIVE)
+        - freedom
+        - z * (2.0 * freedom).sqrt()
+}
