@@ -17,7 +17,7 @@ use crate::table::Group;
 /// On real labels the top of a ranking is seldom pure, so no row is taken to be surer than this.
 const SUREST: f64 = 0.75;
 /// This share of the picks is spread evenly, for the positives that look like no labelled row.
-const EVEN_SHARE: f64 = 0.12;
+const EVEN_SHARE: f64 = 0.08;
 /// How much the leading feature counts in forming strata, where the ranking counts 1.
 const FEATURE_PULL: f64 = 0.6;
 /// The places along an axis for each standard deviation.
