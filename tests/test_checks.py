@@ -7,6 +7,7 @@ from simulated import X, estimate, repeated, table, width
 
 import polars_tice as tice
 
+UNLABELED = ~pl.col("s")
 CHECKED = {"verified": "v"}
 PLANNED = {"verified": "v", "review": "review"}
 
@@ -18,7 +19,7 @@ def uneven(rows=4000, *, gap=1.2, seed=0, **shape):
     return frame.with_columns(s=pl.col("s") & ((pl.col("x0") > gap) | is_kept))
 
 
-def check(frame, n, *, seed=0, among=~pl.col("s"), odds=None):
+def check(frame, n, *, seed=0, among=UNLABELED, odds=None):
     """Look up `n` rows at random, or in proportion to `odds`."""
     chances = frame.select(among.cast(float) * (1 if odds is None else odds)).to_series().to_numpy()
     rng = np.random.default_rng([seed, 2])

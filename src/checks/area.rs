@@ -6,7 +6,7 @@ use super::fairness::Offer;
 use super::sharing::Shift;
 
 /// The variance is this mix of the observed misses' and the model's, so that a lucky sample doesn't claim certainty.
-const OBSERVED_SHARE: f64 = 0.5;
+pub const OBSERVED_SHARE: f64 = 0.5;
 
 /// Shares and misses are per unit of unchecked weight.
 #[derive(Clone, Copy, Default)]

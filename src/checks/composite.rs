@@ -1,6 +1,6 @@
 //! Each group's share and interval: a blend of its direct estimate and the shared model, whose total stays unbiased.
 
-use super::area::Area;
+use super::area::{Area, OBSERVED_SHARE};
 use super::calibration::Draw;
 use super::class::ratio;
 use super::sharing::{Prediction, Shifts};
@@ -59,7 +59,7 @@ impl<'a> Blend<'a> {
             level,
             direct_variance,
             variance: direct * direct * direct_variance + (1.0 - own * own) * area.doubt * doubt * predicted.variance,
-            unseen_variance: UNSEEN_MISSES * step * step,
+            unseen_variance: OBSERVED_SHARE * UNSEEN_MISSES * step * step,
         }
     }
 
