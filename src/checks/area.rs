@@ -29,6 +29,8 @@ pub struct Area {
     pub reach: f64,
     /// A typical draw's share of `miss`.
     pub step: f64,
+    /// How fast the variance of `miss` grows with the share: its third cumulant over its second, under the model.
+    pub skew: f64,
 }
 
 impl Area {
@@ -45,7 +47,11 @@ impl Area {
             area.frame += later * check.weight;
             area.later_miss += later * check.weight * (positive - to_chance(model.odds[check.bin] * factor));
         }
+        let mut variance = 0.0;
         for (draw, share) in draws.iter().zip(area.shares(draws)) {
+            let part = share * share * draw.chance * (1.0 - draw.chance);
+            variance += part;
+            area.skew += part * share * (1.0 - 2.0 * draw.chance);
             area.miss += share * draw.miss();
             area.step += share * share * share;
             area.shift.add(draw.outcome(), draw.chance);
@@ -53,7 +59,7 @@ impl Area {
         let picks = class.checks.iter().filter(|check| check.chance.is_some()).map(|check| check.expanded());
         let own: f64 = draws.iter().map(|draw| draw.check.weight).sum();
         let reach = if offer.is_planned { picks.sum::<f64>() - own } else { area.frame };
-        Self { reach, step: area.step.sqrt(), ..area }
+        Self { reach, step: area.step.sqrt(), skew: ratio(area.skew, variance), ..area }
     }
 
     /// The share of the frame that each draw stands for.

@@ -16,7 +16,7 @@ const TYPICAL_FREQUENCY: f64 = 0.65;
 /// A leak or a given score can label the top in full, which says nothing of c.
 const HIGHEST_RATE: f64 = 0.8;
 /// Rows that look nothing like the labelled ones are still given this share of the mean odds.
-const FLOOR: f64 = 0.01;
+const FLOOR: f64 = 0.02;
 /// And the odds of this many labels, since a few can gather at the top by chance.
 const STRAY_LABELS: f64 = 3.0;
 /// The guess for labelled rows: the odds that a label is true.

@@ -4,12 +4,13 @@ use super::area::{Area, OBSERVED_SHARE};
 use super::calibration::Draw;
 use super::class::ratio;
 use super::sharing::{Prediction, Shifts};
-use crate::stats::wilson;
 
 /// A group with this many checks rests half on its direct estimate, however alike the other groups are.
 const OWN_CHECKS: f64 = 40.0;
 /// The interval allows for this many misses that the sample didn't show, as Agresti and Coull's does.
 const UNSEEN_MISSES: f64 = 1.0;
+/// The unseen miss already allows for part of the misses' skew, and the limits for this share of it.
+const SKEW_SHARE: f64 = 0.6;
 
 /// The share of positives among a group's unchecked rows.
 #[derive(Clone, Copy)]
@@ -36,6 +37,7 @@ struct Blend<'a> {
     direct_variance: f64,
     variance: f64,
     unseen_variance: f64,
+    skew: f64,
 }
 
 impl<'a> Blend<'a> {
@@ -57,6 +59,7 @@ impl<'a> Blend<'a> {
             borrowed: (1.0 - own) * predicted.borrowed,
             reach: if draws.is_empty() { 0.0 } else { own * area.frame + (1.0 - own) * area.reach },
             level,
+            skew: direct.min(1.0) * area.skew,
             direct_variance,
             variance: direct * direct * direct_variance + (1.0 - own * own) * area.doubt * doubt * predicted.variance,
             unseen_variance: OBSERVED_SHARE * UNSEEN_MISSES * step * step,
@@ -75,7 +78,10 @@ impl<'a> Blend<'a> {
         let trials = self.level * (1.0 - self.level) / (own + shared * shared + self.unseen_variance).max(1e-30);
         // They are narrower than normal ones when trials are few, which a spread between groups gives no cause for.
         let trials = (trials - z * z * self.borrowed).max(trials / 2.0);
-        let limits = [wilson(value, trials, -z).min(value), wilson(value, trials, z).max(value)];
+        // Rare misses of great weight make a longer tail than a binomial share has, on the side that they lie on.
+        let excess = SKEW_SHARE * (self.skew - (1.0 - 2.0 * self.level) / trials);
+        let (down, up) = (excess.min(0.0).max(self.skew.min(0.0)), excess.max(0.0).min(self.skew.max(0.0)));
+        let limits = [score_limit(value, trials, down, -z), score_limit(value, trials, up, z)];
         Share { value, limits, errors: [own.sqrt(), shared], has_checks: self.area.draws > 0, is_doubtful: false }
     }
 }
@@ -116,4 +122,11 @@ pub fn combine(areas: &[(Area, &[Draw])], unexplained: f64, z: f64) -> Vec<Share
 
 fn sum<'a>(blends: &[Blend<'a>], term: impl Fn(&Blend<'a>) -> f64) -> f64 {
     blends.iter().map(term).sum()
+}
+
+/// Solves (p - share)² = z² (p (1 - p) / trials + skew (p - share)). Without skew it is Wilson's limit.
+fn score_limit(share: f64, trials: f64, skew: f64, z: f64) -> f64 {
+    let (curve, slope) = (1.0 + z * z / trials, z * ((1.0 - 2.0 * share) / trials + skew) / 2.0);
+    let reach = (slope + (slope * slope + curve * share * (1.0 - share) / trials).sqrt()) / curve;
+    (share + z * reach).clamp(0.0, 1.0)
 }
