@@ -46,8 +46,7 @@ pub fn of_predictions(group: &Group, options: &Options) -> Result<[Option<f64>; 
     let (mut all, mut called) = (Count::default(), Count::default());
     for (output, labeled) in judged(group, column.read(&mut Vec::new())) {
         all += Count::of_row(labeled);
-        called.rows += u32::from(output == 1.0);
-        called.labeled += u32::from((output == 1.0) & labeled);
+        called += if output == 1.0 { Count::of_row(labeled) } else { Count::default() };
     }
     let Some(Population { labeled, size, positives, design }) =
         Population::new(all, group.known_prior()?, options.design)

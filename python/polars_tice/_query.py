@@ -55,7 +55,9 @@ class Query:
         tagged = [expr.name.prefix(f"{role}:") for role, expr in self.roles.items()]
         for position, feature in enumerate(self.features):
             role = "selected" if feature.meta.has_multiple_outputs() else "feature"
-            tagged.append(feature.name.prefix(f"{role}{position}:"))
+            # Polars panics when it hands a plugin a name with a NUL.
+            printable = feature.name.replace("\0", "\\0", literal=True)
+            tagged.append(printable.name.prefix(f"{role}{position}:"))
         return tagged + self._prior
 
     def per_group(self, function: str, columns: Iterable[pl.Expr] | None = None) -> pl.Expr:
@@ -101,11 +103,13 @@ def is_labeled(labels: pl.Expr, name: str | None = None) -> pl.Expr:
 
 
 def as_expression(name: str, column: object) -> pl.Expr:
-    if isinstance(column, str):
-        return pl.col(column)
-    if isinstance(column, pl.Expr):
-        return column
-    raise TypeError(f"{name} must be a column name or an expression, not {type(column).__name__}")
+    if not isinstance(column, (str, pl.Expr)):
+        kind = type(column).__name__
+        raise TypeError(f"{name} must be a column name or an expression, not {kind}")
+    expr = pl.col(column) if isinstance(column, str) else column
+    if "\0" in (output := expr.meta.output_name(raise_if_undetermined=False) or ""):
+        raise ValueError(f"{name} is named {output!r}, and a name can't hold a NUL. Rename it")
+    return expr
 
 
 def flatten(columns: Iterable[object]) -> Iterator[object]:

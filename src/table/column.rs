@@ -20,6 +20,14 @@ pub struct Source<'a> {
     pub is_time: bool,
 }
 
+#[cfg(test)]
+impl<'a> Source<'a> {
+    pub fn of_numbers(values: &'a [f64]) -> Self {
+        let values = Values::Numbers(Box::new(super::values::Strided { values, offset: 0, stride: 1 }));
+        Self { name: String::new(), values, valid: None, show: None, is_time: false }
+    }
+}
+
 /// One group's rows of a column.
 #[derive(Clone, Copy)]
 pub struct Column<'a> {

@@ -7,8 +7,11 @@ pub mod matrix;
 mod projection;
 mod round;
 pub mod split;
+mod splitter;
 mod summary;
 mod target_encoding;
+#[cfg(test)]
+mod tests;
 mod tree;
 mod votes;
 

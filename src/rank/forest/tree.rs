@@ -4,7 +4,8 @@ use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
 use super::matrix::{Block, LANES, Matrix, TOP_CODE};
-use super::split::{Choice, choose, count_above, partition};
+use super::split::{Choice, partition};
+use super::splitter::Splitter;
 use crate::kernels::float::ln_1p;
 use crate::kernels::random::Random;
 
@@ -23,8 +24,6 @@ const LABELS_PER_LEAF_ROW: usize = 4;
 const MIN_LEAF: [usize; 2] = [2, 40];
 /// A parent's rate weighs as this many rows, over the root of the overall rate: rare labels are less sure.
 const SHRINKAGE: f32 = 6.0;
-/// With fewer lanes than this, leaving some out would end branches early.
-const FEW_LANES: usize = 8;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 struct Node {
@@ -210,48 +209,39 @@ impl Tree {
     }
 }
 
-/// Picks each node's split among random thresholds.
-struct Splitter<'a> {
-    matrix: &'a Matrix,
-    top_thresholds: &'a [Block],
-    min_leaf: f32,
-    random: &'a mut Random,
-    /// The block after the first that split the root best, once that is known.
-    favourite: Option<usize>,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::simd::vectorized;
 
-impl Splitter<'_> {
-    /// Tries three in four lanes. The thresholds are a random row's own codes, so they fall where the node's rows are.
-    #[inline(always)]
-    fn best<S: Simd>(&mut self, simd: S, rows: &[u32], counts: [usize; 2]) -> (Choice, u8) {
-        let Self { matrix, top_thresholds, min_leaf, .. } = *self;
-        let (unlabeled, labeled) = rows.split_at(counts[0]);
-        // A labelled row's own code would always cut right beside a label, which flatters the split.
-        let pivot = &matrix.blocks[unlabeled[self.random.below(unlabeled.len())] as usize..];
-        let totals = [counts[0] as u32 as f32, counts[1] as u32 as f32];
-        let (mut best, mut runner_up) = ((Choice::default(), 0), (0, 0));
-        for (block, (pivot, top_thresholds)) in pivot.iter().zip(top_thresholds).enumerate() {
-            // Below the root of a wide table, few blocks are tried.
-            let is_optional = block > 0 && self.favourite.is_some_and(|favourite| favourite != block);
-            if is_optional && self.random.below(matrix.width) > 1 + matrix.width / 16 {
-                continue;
+    #[test]
+    fn a_vote_is_the_shrunken_rate_of_the_rows_on_its_path() {
+        const ROWS: usize = 900;
+        const UNLABELED: usize = 700;
+        let mut random = Random::new(1);
+        let mut code = |row: usize| (random.below(30) + if row < UNLABELED { 0 } else { 10 }) as u8;
+        let lanes: Vec<Vec<u8>> = (0..3).map(|_| (0..ROWS).map(&mut code).collect()).collect();
+        let (matrix, mut scratch) = (Matrix::from_lanes(lanes.iter().map(Vec::as_slice).collect()), Scratch::default());
+        let tops = [[TOP_CODE; LANES]];
+        let tree =
+            vectorized!(simd => Tree::grow(simd, &matrix, ROWS - UNLABELED, &tops, 1, &mut random, &mut scratch));
+        let mut votes = vec![0; ROWS];
+        tree.vote(&matrix, &(0..ROWS as u32).collect::<Vec<_>>(), &mut votes);
+        assert!(tree.is_valid(3) && tree.depth > 3);
+
+        let limits = Limits::new(ROWS, ROWS - UNLABELED);
+        for row in (0..ROWS).step_by(7) {
+            let (mut place, mut rate, mut members) = (0, limits.base_rate, (0..ROWS).collect::<Vec<_>>());
+            while usize::from(tree.nodes[place].left) != place {
+                let node = tree.nodes[place];
+                let is_above = |row: usize| lanes[node.lane as usize][row] > node.threshold;
+                members.retain(|&other| is_above(other) == is_above(row));
+                let labeled = members.iter().filter(|&&member| member >= UNLABELED).count();
+                rate = (labeled as f32 + limits.pull * rate) / (members.len() as f32 + limits.pull);
+                place = usize::from(node.left) + usize::from(is_above(row));
             }
-            let mut thresholds = *pivot;
-            thresholds.iter_mut().zip(top_thresholds).for_each(|(threshold, &top)| *threshold = top.min(*threshold));
-            let blocks = &matrix.blocks[block..];
-            let above =
-                [count_above(simd, blocks, unlabeled, &thresholds), count_above(simd, blocks, labeled, &thresholds)];
-            let bits = self.random.bits();
-            let allowed = if matrix.n_lanes < FEW_LANES { u32::MAX } else { (bits | bits >> 32) as u32 };
-            let choice = choose(simd, above, totals, min_leaf, allowed);
-            if choice.gain > best.0.gain {
-                best = (Choice { lane: block * LANES + choice.lane, ..choice }, thresholds[choice.lane]);
-            }
-            if block > 0 {
-                runner_up = runner_up.max((choice.gain, block));
-            }
+            assert!(members.len() as f32 >= limits.min_leaf);
+            assert_eq!(votes[row], ((rate / limits.base_rate).sqrt() * VOTE_UNIT) as u32);
         }
-        self.favourite.get_or_insert(runner_up.1);
-        best
     }
 }

@@ -20,7 +20,7 @@ use crate::table::column::Column;
 /// Labelled rows whose neighbours are looked at. If a tenth of the labels have twins, some of these do.
 const PROBES: usize = 64;
 /// Neighbours are sought among at most this many distinct rows with a label, and as many without.
-const POOL: usize = 1 << 17;
+const POOL: usize = 1 << 16;
 /// More unlabelled rows than this for each labelled one add little power, as in any case-control study.
 const CONTROLS_PER_CASE: usize = 4;
 const FEWEST_CONTROLS: usize = 2048;
@@ -157,4 +157,47 @@ fn peak(terms: impl Iterator<Item = (u32, f64)>) -> Option<u32> {
         }
     }
     best.1
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use crate::kernels::random::{Random, fraction};
+    use crate::kernels::simd::at_every_level;
+    use crate::sample::Observations;
+    use crate::table::Group;
+    use crate::table::column::{Column, Source};
+
+    const PEOPLE: usize = 300;
+
+    /// The people in each observation, when each has `visits` rows that differ by up to `jitter`.
+    fn people_by_observation(visits: usize, jitter: f64) -> Vec<BTreeSet<usize>> {
+        let mut random = Random::new(0);
+        let mut draw = || fraction(random.bits());
+        let people: Vec<[f64; 6]> = (0..PEOPLE).map(|_| std::array::from_fn(|_| draw())).collect();
+        let rows = || people.iter().flat_map(|person| std::iter::repeat_n(person, visits));
+        let labeled: Vec<bool> = rows().map(|person| person[0] > 0.6 && person[5] > 0.5).collect();
+        let values: Vec<Vec<f64>> =
+            (0..5).map(|at| rows().map(|person| person[at] + jitter * draw()).collect()).collect();
+        let sources: Vec<Source> = values.iter().map(|values| Source::of_numbers(values)).collect();
+        let group = Group::new(&labeled, sources.iter().map(|source| Column { source, first: 0, len: labeled.len() }));
+        let (observations, mut found) = (Observations::new(&group, 0).unwrap(), Vec::new());
+        observations.for_each(|observation| {
+            found.push(observations.rows(&observation).iter().map(|entry| entry.row as usize / visits).collect());
+        });
+        found
+    }
+
+    #[test]
+    fn each_person_is_one_observation_at_every_level() {
+        let expected: Vec<BTreeSet<usize>> = (0..PEOPLE).map(|person| [person].into()).collect();
+        for (visits, jitter) in [(1, 0.0), (4, 0.0), (4, 0.01)] {
+            at_every_level(|level| {
+                let mut found = people_by_observation(visits, jitter);
+                found.sort();
+                assert_eq!(found, expected, "{visits} visits, {level}");
+            });
+        }
+    }
 }

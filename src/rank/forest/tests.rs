@@ -1,0 +1,40 @@
+use super::*;
+use crate::kernels::random::{Random, fraction};
+use crate::table::column::Source;
+
+const ROWS: usize = 2000;
+
+/// Only the first of three columns tells the classes apart.
+fn data() -> (Vec<Vec<f64>>, Examples) {
+    let mut random = Random::new(0);
+    let columns: Vec<Vec<f64>> = (0..3).map(|_| (0..ROWS).map(|_| fraction(random.bits())).collect()).collect();
+    let labeled = columns[0].iter().map(|&value| value > 0.7 && random.below(2) == 0).collect();
+    let halves = (0..ROWS).map(|_| random.bits() as u32).collect();
+    (columns, Examples { rows: (0..ROWS as u32).collect(), labeled, halves })
+}
+
+fn with_columns<R>(values: &[Vec<f64>], job: impl FnOnce(&[Column]) -> R) -> R {
+    let sources: Vec<Source> = values.iter().map(|values| Source::of_numbers(values)).collect();
+    job(&sources.iter().map(|source| Column { source, first: 0, len: ROWS }).collect::<Vec<_>>())
+}
+
+#[test]
+fn a_grown_forest_scores_its_examples_as_it_did_out_of_fold() {
+    let (values, examples) = data();
+    with_columns(&values, |columns| {
+        let (forest, lifts) = Forest::grow(columns, &examples, 0);
+        let halves: Vec<Option<u32>> = examples.halves.iter().copied().map(Some).collect();
+        assert_eq!(forest.lifts(columns, &halves), lifts);
+        let importances = forest.importances();
+        assert!(importances[0] > 0.95 && (importances.iter().sum::<f64>() - 1.0).abs() < 1e-12, "{importances:?}");
+    });
+}
+
+#[test]
+fn a_forest_whose_parts_disagree_is_not_valid() {
+    let (values, examples) = data();
+    let mut forest = with_columns(&values, |columns| Forest::grow(columns, &examples, 0).0);
+    assert!(forest.is_valid(3) && !forest.is_valid(2));
+    forest.codings.clear();
+    assert!(!forest.is_valid(0));
+}
