@@ -55,15 +55,18 @@ impl Observations {
     pub fn new(group: &Group, seed: u64) -> Result<Self> {
         let keys = row_keys(group.described_by(), group.n_rows(), seed);
         // Which rows stand for an observation must not depend on the order that they came in.
-        let others = [group.score, group.effort, group.weight, group.verified, group.review];
+        let others = [group.score, group.effort, group.weight, group.review];
+        // Keys are the same however the checks are coded.
+        let checks = group.verified.map(|column| column.keys(&mut Vec::new()).to_vec());
         let content = |entry: &Entry| {
             let row = entry.row as usize;
-            others.iter().flatten().fold(keys[row], |key, column| mix(key, column.identity(row)))
+            let key = checks.as_ref().map_or(keys[row], |checks| mix(keys[row], checks[row]));
+            others.iter().flatten().fold(key, |key, column| mix(key, column.identity(row)))
         };
         let are_units = group.unit.is_some();
         let sorted = |keys: &[u64]| {
             let mut entries = sorted_entries(keys, group.labeled);
-            if are_units || others.iter().any(Option::is_some) {
+            if are_units || checks.is_some() || others.iter().any(Option::is_some) {
                 for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
                     cell.sort_unstable_by_key(|entry| {
                         (entry.labeled && !are_units, content(entry), entry.labeled, entry.row)
