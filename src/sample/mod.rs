@@ -66,12 +66,10 @@ impl Observations {
         let are_units = group.unit.is_some();
         let sorted = |keys: &[u64]| {
             let mut entries = sorted_entries(keys, group.labeled);
-            if are_units || checks.is_some() || others.iter().any(Option::is_some) {
-                for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
-                    cell.sort_unstable_by_key(|entry| {
-                        (entry.labeled && !are_units, content(entry), entry.labeled, entry.row)
-                    });
-                }
+            for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
+                cell.sort_unstable_by_key(|entry| {
+                    (entry.labeled && !are_units, content(entry), entry.labeled, entry.row)
+                });
             }
             entries
         };

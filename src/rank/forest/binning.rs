@@ -167,8 +167,9 @@ mod tests {
     #[test]
     fn a_code_counts_the_edges_below_and_the_tails_are_fine() {
         let mut random = Random::new(0);
-        let mut draw =
-            |row: usize| if row % 97 == 0 { f64::NAN } else { libm::tan(3.1 * (fraction(random.bits()) - 0.5)) };
+        let mut draw = |row: usize| {
+            if row.is_multiple_of(97) { f64::NAN } else { libm::tan(3.1 * (fraction(random.bits()) - 0.5)) }
+        };
         let values: Vec<f64> = (0..40_001).map(&mut draw).collect();
         at_every_level(|level| {
             let (binning, mut lanes) = (Binning::learn(&values), Vec::new());

@@ -120,7 +120,7 @@ impl Agreement {
             for of_a_size in rings.chunk_by(|a, b| a.twins.rows == b.twins.rows) {
                 of_a_size.iter().for_each(|rings| sums.add(rings, space));
                 // One loose cluster is a class, however far off the rest lie.
-                let is_tight = radius <= space.short_reach || sums.places >= FEWEST_PLACES;
+                let is_tight = radius <= space.short_reach || (sums.places >= FEWEST_PLACES && !space.is_narrow());
                 let stand_apart = radius <= space.visit + 1 || (is_tight && sums.has_gap(LEAST_GAP[0]));
                 passing.extend((stand_apart && sums.is_unanimous(usual, sampling)).then_some(sums));
             }

@@ -20,6 +20,10 @@ const FULL_BITS: f32 = 6.0;
 const UNIT: f32 = 1024.0;
 /// The cost of any difference in a column without ties, where equal values are no accident, or in one without an order.
 const MISMATCH: u16 = 1000;
+/// In a narrow table a mismatch without an order costs more, so that the next neighbours share the probe's categories.
+const NARROW_MISMATCH: u16 = 2500;
+/// In at most this many columns, chance brings rows within `CLOSE` of one another all the time.
+const NARROW: usize = 8;
 /// Twins are at most this share of the usual distance apart. That is far enough to happen by chance, so a table gets a
 /// closer look only if it is so for most labelled rows, or if some are half as far apart.
 const CLOSE: f32 = 0.5;
@@ -103,7 +107,10 @@ impl Space {
         let (mut axes, mut bits, mut buffer) = (Vec::new(), 0.0, Vec::new());
         let (mut allowance, mut spread, mut visit) = (0.0, 0.0, 0f32);
         for column in shuffled.into_iter().take(MOST_COLUMNS) {
-            let axis = Axis::new(columns[column], &rows, &mut buffer);
+            let mut axis = Axis::new(columns[column], &rows, &mut buffer);
+            if axis.unit == 0 && columns.len() <= NARROW {
+                axis.mismatch = NARROW_MISMATCH;
+            }
             let costs =
                 axis.codes[..rows.len()].windows(2).take(PAIRS).map(|pair| u32::from(axis.cost(pair[0], pair[1])));
             let usual = costs.sum::<u32>() as f32 / (rows.len() - 1).clamp(1, PAIRS) as f32;
@@ -119,6 +126,10 @@ impl Space {
         }
         let [reach, short_reach] = [CLOSE, CLOSE / 2.0].map(|share| (allowance + visit + share * spread) as u32);
         Self { axes, n_rows: rows.len(), reach, short_reach, jitter: allowance as u32, visit: visit as u32 }
+    }
+
+    pub fn is_narrow(&self) -> bool {
+        self.axes.len() <= NARROW
     }
 
     /// Whether two ordered columns tell `bits` each. One alone may be a code, whatever its type.
