@@ -83,21 +83,44 @@ def types() -> None:
 
 
 def others() -> None:
-    print_header("call", "1,000 rows", "1M rows")
+    print_header("call", "100 rows", "1M rows")
+    row = pl.int_range(pl.len())
     frames = [
-        table(rows, 1, 20).with_columns(p=pl.col("x0") > 1, id=pl.int_range(rows) // 5)
-        for rows in (1000, 1_000_000)
+        table(rows, max(rows // 1000, 2), 20).with_columns(
+            p=pl.col("x0") > 1,
+            id=row // 5,
+            w=1 + row % 3,
+            v=pl.when(row % (rows // 50) == 0).then("y"),
+        )
+        for rows in (100, 1_000_000)
     ]
-    grouped = {len(frame): table(len(frame), max(len(frame) // 1000, 4), 20) for frame in frames}
+    models = {len(frame): tice.fit(frame, "s", X, by="site") for frame in frames}
+    east = pl.col("site") == 0
     calls: dict[str, Callable[[pl.DataFrame], object]] = {
+        "the floor": lambda f: f.select(X.max()),
         "`estimate`": lambda f: f.select(tice.estimate("s", X)),
-        "`estimate`, `score=` alone": lambda f: f.select(tice.estimate("s", score="x0")),
-        "`estimate`, `unit=`": lambda f: f.select(tice.estimate("s", X, unit="id")),
-        "`rules` with `Paper`": lambda f: f.select(tice.rules("s", X, method=tice.Paper())),
-        "`estimate_groups`, unpooled": lambda f: tice.estimate_groups(
-            grouped[len(f)], "s", X, by="site", pool=False
-        ),
-        "`estimate_groups`": lambda f: tice.estimate_groups(grouped[len(f)], "s", X, by="site"),
+        "with `score=` alone": lambda f: f.select(tice.estimate("s", score="x0")),
+        "with `unit=`": lambda f: f.select(tice.estimate("s", X, unit="id")),
+        "with `weight=`": lambda f: f.select(tice.estimate("s", X, weight="w")),
+        "with `effort=`": lambda f: f.select(tice.estimate("s", X, effort="w")),
+        "with `verified=`": lambda f: f.select(tice.estimate("s", X, verified="v")),
+        "`sensitivity`": lambda f: f.select(tice.sensitivity("s", X)),
+        "`importance`": lambda f: f.select(tice.importance("s", X)),
+        "`review`": lambda f: f.select(tice.review("s", X)),
+        "`q_value`": lambda f: f.select(tice.q_value("s", X)),
+        "`estimate_groups`": lambda f: tice.estimate_groups(f, "s", X, by="site"),
+        "with `pool=False`": lambda f: tice.estimate_groups(f, "s", X, by="site", pool=False),
+        **{
+            f"`fit` with `{option}=`": partial(
+                tice.fit, labeled="s", features=X, by="site", **{option: column}
+            )
+            for option, column in (("unit", "id"), ("weight", "w"), ("verified", "v"))
+        },
+        "`model.total`": lambda f: models[len(f)].total(),
+        "`model.compare`": lambda f: models[len(f)].compare(east, ~east),
+        "`model.draws`": lambda f: models[len(f)].draws(),
+        "`model.posterior`": lambda f: f.select(models[len(f)].posterior()),
+        "`model.estimate`": lambda f: f.select(models[len(f)].estimate()),
         "`metrics.f1`": lambda f: f.select(tice.metrics.f1("s", "p", class_prior=0.3)),
         "scikit-learn's `f1_score`": lambda f: metrics.f1_score(
             f["y"].to_numpy(), f["p"].to_numpy()

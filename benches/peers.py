@@ -19,11 +19,14 @@ def numeric(features: pl.DataFrame) -> np.ndarray:
     return numbers.select(scaled.fill_nan(0).fill_null(0)).to_numpy()
 
 
+def booster() -> lightgbm.LGBMClassifier:
+    return lightgbm.LGBMClassifier(n_estimators=100, learning_rate=0.05, num_leaves=15, verbose=-1)
+
+
 def best_bin(features: np.ndarray, labeled: np.ndarray) -> float:
     """Best-bin estimation (Garg et al., 2021) on out-of-fold LightGBM scores."""
-    model = lightgbm.LGBMClassifier(n_estimators=100, learning_rate=0.05, num_leaves=15, verbose=-1)
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    scores = cross_val_predict(model, features, labeled, cv=folds, method="predict_proba")[:, 1]
+    scores = cross_val_predict(booster(), features, labeled, cv=folds, method="predict_proba")[:, 1]
     ranked = labeled[np.argsort(-scores)]
     n_labeled, n_unlabeled = ranked.sum(), (~ranked).sum()
     caught, passed = np.cumsum(ranked) / n_labeled, np.cumsum(~ranked) / n_unlabeled
