@@ -127,6 +127,25 @@ def test_the_same_people_in_every_year_are_one_sample():
         assert (total["upper"] - total["lower"] > 0.8 * (once["upper"] - once["lower"])).item()
 
 
+@pytest.mark.parametrize("visit", [pl.lit(0), pl.int_range(pl.len()) % 5], ids=["copies", "visits"])
+def test_copies_count_once_in_a_table_larger_than_its_sample(visit):
+    frame, method = table(12_000, sites=40), tice.Forest(max_rows=8000)
+    copied = repeated(frame, 5).with_columns(x_visit=visit)
+    once, found = (fit(rows, method=method).groups for rows in (frame, copied))
+    assert found["n_independent"].mean() == pytest.approx(300, rel=0.1)
+    assert (found["class_prior"] - shares(frame)).abs().mean() < 0.02
+    assert (found["upper"] - found["lower"]).mean() > 0.8 * (once["upper"] - once["lower"]).mean()
+
+
+def test_effort_that_goes_with_the_class_is_allowed_for():
+    frame, rng = table(30_000, gap=1.5, sites=100), np.random.default_rng(1)
+    effort = 1 + rng.poisson(1 + 3 * frame["y"].to_numpy())
+    frame = frame.with_columns(e=effort, s=pl.col("y") & (rng.random(30_000) < effort / 14))
+    total = fit(frame, effort="e").total()
+    assert total["class_prior"].item() == pytest.approx(0.3, abs=0.025)
+    assert holds(total, 0.3).item()
+
+
 def test_weights_and_efforts_reach_every_group():
     frame, _ = varied(60, 200)
     frame = frame.with_columns(w=pl.when(pl.col("x0") > 1).then(1e3).otherwise(4e3))

@@ -2,11 +2,12 @@
 
 use super::borrow::{Population, purity};
 use super::cell::{Alone, Cell, LEAST_SHARED, Reach, inherit};
+use super::shared::Shared;
 use crate::evidence::histogram::{Bin, Histogram};
 use crate::evidence::{Evidence, Finding, Profile, has_signal};
 use crate::kernels::parallel;
 use crate::options::Options;
-use crate::report::{Estimate, Status};
+use crate::report::{Estimate, Status, bound_error};
 use crate::stats::{Count, Totals, odds, wilson};
 
 /// The spreads between cells are learned from at most this many.
@@ -25,8 +26,7 @@ pub struct Members<'a> {
     pub cells: Vec<(usize, Totals)>,
     /// A cell's histogram and independent observations.
     pub histogram: &'a (dyn Fn(usize) -> (Histogram, Totals) + Sync),
-    pub is_coarse: bool,
-    pub overlap: f64,
+    pub shared: &'a Shared,
 }
 
 /// What the whole table shows, and how cells vary around it.
@@ -61,22 +61,22 @@ impl Members<'_> {
 }
 
 impl<'a> Pool<'a> {
-    /// `sample` is the evidence of the ranking's own sample. There is no pool unless it has a ceiling.
-    pub fn learn(members: &'a Members, sample: &Evidence, options: &'a Options) -> Option<Self> {
+    /// There is no pool unless the ranking's own sample has a ceiling.
+    pub fn learn(members: &'a Members, options: &'a Options) -> Option<Self> {
         let (all, independent) = members.sum(|_, _| 1.0);
-        let independent = Count::<f64>::from(independent).times([1.0 / members.overlap; 2]).rounded();
+        let independent = Count::<f64>::from(independent).times([1.0 / members.shared.overlap; 2]).rounded();
         let stride = members.cells.len().div_ceil(MOST_LEARNED_CELLS).max(1);
         let picked: Vec<Histogram> =
             members.cells.iter().step_by(stride).map(|&(cell, _)| (members.histogram)(cell).0).collect();
         let around = |histogram: Histogram| {
-            let whole = Evidence::from_histogram(histogram, independent, members.is_coarse, options.design);
+            let whole = Evidence::from_histogram(histogram, independent, members.shared.is_coarse, options.design);
             let purity = purity(&whole.histogram, whole.ceiling()?.posterior.quantile(0.5), options.design);
             let alone = Alone::from_evidence(&whole, options);
             let prior = alone.estimate.class_prior?.max(f64::MIN_POSITIVE);
             let population = Population::learn(purity, &all, &picked, options.design);
             Some(Self { members, options, whole, shared: alone.chance.map(|reach| reach / prior), population })
         };
-        sample.ceiling()?;
+        members.shared.evidence.ceiling()?;
         let first = around(all.clone())?;
 
         // Where the features show the cell, cells with a high c fill the top of the ranking. Each cell's c, taken as
@@ -106,7 +106,7 @@ impl<'a> Pool<'a> {
         }
         Evidence {
             totals,
-            ..Evidence::from_histogram(histogram, independent, self.members.is_coarse, self.options.design)
+            ..Evidence::from_histogram(histogram, independent, self.members.shared.is_coarse, self.options.design)
         }
     }
 
@@ -145,7 +145,8 @@ impl<'a> Pool<'a> {
             return own.into_cell();
         }
         let borrowed = self.population.borrow(&evidence.histogram);
-        let prior = ((size - own.mass.unlabeled() + borrowed.hidden) / size).min(1.0);
+        let hidden = borrowed.hidden * self.members.shared.hidden_factor;
+        let prior = ((size - own.mass.unlabeled() + hidden) / size).min(1.0);
         let variance = borrowed.variance / size / size;
         let trials = profile.total.effective_size(evidence.independent, design);
         let shared = self.shared.map(|share| share * prior);
@@ -157,7 +158,7 @@ impl<'a> Pool<'a> {
         };
         let factor = libm::exp(borrowed.shift);
         let rates: Vec<f64> = self.population.purity.iter().map(|&p| borrowed.c * odds::times(p, factor)).collect();
-        let bias = profile.added_by_bias(&rates, borrowed.c, max_bias);
+        let bound = prior + profile.added_by_bias(&rates, borrowed.c, max_bias);
 
         // Each estimate counts by its precision. A gap that neither error explains is the model's fault.
         let own_prior = own.estimate.class_prior.unwrap_or(prior);
@@ -172,7 +173,10 @@ impl<'a> Pool<'a> {
             Estimate::from_labels(&profile.total, evidence.independent, status, self.options).lower.unwrap_or(0.0);
         let report = |[down, up]: Reach| {
             let lower = if has_plateau { mix(prior - down, own.estimate.lower.unwrap_or(0.0)) } else { least };
-            let limits = [lower.max(least), mix(prior + up + bias, own.estimate.upper.unwrap_or(1.0))];
+            let limits = [
+                lower.max(least),
+                mix(bound + libm::hypot(up, z * bound_error(prior, bound)), own.estimate.upper.unwrap_or(1.0)),
+            ];
             let estimate = Estimate::new(&profile.total, status, Some(mix(prior, own_prior)), Some(limits), design);
             Estimate { totals: evidence.totals, n_independent: evidence.independent.rows, ..estimate }
         };

@@ -5,10 +5,10 @@ use foldhash::{HashMap, HashSet};
 use super::Chunk;
 use crate::error::Result;
 use crate::estimate::examine;
-use crate::evidence::Evidence;
 use crate::evidence::histogram::{Bin, Histogram};
+use crate::evidence::{Evidence, Profile};
 use crate::model::Ranker;
-use crate::options::{ForestOptions, Method, Options};
+use crate::options::{Design, ForestOptions, Method, Options};
 use crate::rank::Ranking;
 use crate::sample::Observations;
 use crate::sample::weights::Factor;
@@ -21,7 +21,13 @@ pub struct Shared {
     pub is_coarse: bool,
     /// In how many cells an observation has rows, on average.
     pub overlap: f64,
+    /// What the correction for effort that goes with the class does to the hidden positives.
+    pub hidden_factor: f64,
+    /// That correction, as factors on `mass_effort` and on `square_mass`.
+    of_effort: [[f64; 2]; 2],
     repeats: HashMap<u64, Repeats>,
+    /// The share of each class's rows that are independent, in the cells that were probed.
+    probed: [f64; 2],
 }
 
 /// What the sample knows of a cell's rows that depend on one another, which a single row can't show as it streams past.
@@ -44,20 +50,30 @@ impl Shared {
                 &Options { method: Method::Forest(ForestOptions { max_rows: 2 * options.max_rows() }), ..*options };
             let observations = Observations::new(group, options.seed)?;
             let (ranking, evidence) = examine(group, &observations, options)?;
-            let mut shared =
-                Self { evidence, is_coarse: observations.is_coarse(), overlap: 1.0, repeats: HashMap::default() };
+            let mut shared = Self {
+                evidence,
+                is_coarse: observations.is_coarse(),
+                overlap: 1.0,
+                hidden_factor: 1.0,
+                of_effort: [[1.0; 2]; 2],
+                probed: [1.0; 2],
+                repeats: HashMap::default(),
+            };
             // Checks need bins even where the labels leave nothing to rank.
             let anyway =
                 || group.verified.map(|_| Ranking::new(group, &observations, options.max_rows(), options.seed));
             let Some(ranking) = ranking.map(Ok).or_else(anyway).transpose()? else { return Ok((shared, None)) };
 
-            let held_out = ranking.by_row();
+            if group.effort.is_some() {
+                shared.learn_effort(&Histogram::new(group, &observations, &ranking, &ranking.edges)?, options.design);
+            }
+            let held_out = (!observations.are_units() && !observations.are_distinct_rows()).then(|| ranking.by_row());
             let ranker = Ranker::new(ranking, all, group, options.seed);
             if observations.are_units() {
                 let mut families = HashSet::default();
                 observations.for_each(|unit| _ = families.insert(unit.halves));
                 shared.overlap = f64::from(observations.total.rows) / families.len() as f64;
-            } else {
+            } else if let Some(held_out) = held_out {
                 let bins = [ranker.bins(&ranker.scores(all, None)), ranker.bins(&held_out)];
                 shared.find_repeats(sample, &observations, &bins)?;
             }
@@ -65,10 +81,34 @@ impl Shared {
         })
     }
 
+    /// The evidence's histogram is `plain` with a correction that only rows can show.
+    fn learn_effort(&mut self, plain: &Histogram, design: Design) {
+        let Some(c) = self.evidence.ceiling().map(|ceiling| ceiling.posterior.quantile(0.5)) else { return };
+        let [right, plain] = [&self.evidence.histogram, plain].map(|histogram| Profile::new(histogram, design));
+        self.of_effort = [
+            right.total.mass_effort.over(plain.total.mass_effort),
+            right.total.square_mass.over(plain.total.square_mass),
+        ];
+        self.hidden_factor = if plain.hidden(c) > 0.0 { right.hidden(c) / plain.hidden(c) } else { 1.0 };
+    }
+
+    /// A thin sample holds few of a row's copies. `cells` are whole, and show how many a row has.
+    pub fn probe(&mut self, cells: &Chunk, seed: u64) -> Result<()> {
+        let features = Group::new(cells.rows.labeled, cells.rows.features.iter().copied()).features;
+        let observations = Observations::new(&Group { features, ..cells.rows.clone() }, seed)?;
+        let (mut independent, mut own) = (Count::<f64>::default(), Vec::new());
+        observations.for_each(|observation| {
+            own.clear();
+            own.extend(observations.rows(&observation).iter().map(|entry| cells.cells[entry.row as usize]));
+            own.sort_unstable();
+            own.dedup();
+            independent += Count::<f64>::from(Count::of_row(observation.labeled)).times([own.len() as f64; 2]);
+        });
+        self.probed = independent.over(observations.total.into()).map(|share| share.min(1.0));
+        Ok(())
+    }
+
     fn find_repeats(&mut self, sample: &Chunk, observations: &Observations, bins: &[Vec<u8>; 2]) -> Result<()> {
-        if observations.independent == observations.total && bins[0] == bins[1] {
-            return Ok(());
-        }
         let (weights, efforts) = (Factor::weights(&sample.rows)?, Factor::efforts(&sample.rows)?);
         let (mut rows, mut parts) = (Vec::new(), 0.0);
         observations.for_each(|observation| {
@@ -96,15 +136,22 @@ impl Shared {
 
     /// A cell's streamed histogram with no row's own label in its score, and its independent observations.
     pub fn held_out(&self, cell: u64, mut histogram: Histogram, totals: Totals) -> (Histogram, Totals) {
-        let Some(repeats) = self.repeats.get(&cell) else { return (histogram, totals) };
+        let none = Repeats::default();
+        let repeats = self.repeats.get(&cell).unwrap_or(&none);
         for &[(from, alone), (to, together)] in &repeats.moves {
             histogram.bins[usize::from(from)] += alone.scaled([-1.0; 2], [1.0; 2]);
             histogram.bins[usize::from(to)] += together;
         }
-        // Rounding leaves crumbs in a class that was emptied.
-        for bin in &mut histogram.bins {
-            *bin = bin.scaled(bin.count.classes().map(|count| f64::from(count > 1e-9)), [1.0; 2]);
+        if !repeats.moves.is_empty() || self.of_effort != [[1.0; 2]; 2] {
+            for bin in &mut histogram.bins {
+                // Rounding leaves crumbs in a class that was emptied.
+                *bin = bin.scaled(bin.count.classes().map(|count| f64::from(count > 1e-9)), [1.0; 2]);
+                bin.mass_effort = bin.mass_effort.times(self.of_effort[0]);
+                bin.square_mass = bin.square_mass.times(self.of_effort[1]);
+            }
         }
-        (histogram, Count::<f64>::from(totals).times(repeats.independent.over(repeats.rows)).rounded())
+        let sampled = repeats.independent.over(repeats.rows);
+        let independent = Count::<f64>::from(totals).times([0, 1].map(|class| sampled[class].min(self.probed[class])));
+        (histogram, Totals { rows: independent.rounded().rows.max(1), ..independent.rounded() })
     }
 }

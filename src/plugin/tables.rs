@@ -160,6 +160,15 @@ impl Fit {
         Ok(fit.placer().cloned().map(Placer))
     }
 
+    fn probe_plan(&mut self, has_identical_rows: bool) -> PyResult<Option<Plan>> {
+        Ok(self.open()?.probe_plan(has_identical_rows).map(Plan))
+    }
+
+    fn probe(&mut self, py: Python, cells: PySeries) -> PyResult<()> {
+        let fit = self.open()?;
+        with_chunk(py, &cells, |chunk| fit.probe(chunk))
+    }
+
     fn add(&mut self, py: Python, placed: PySeries) -> PyResult<()> {
         let (fit, placed) = (self.open()?, placed.0.struct_().map_err(python_error)?);
         let field = |name| placed.field_by_name(name).map_err(python_error);

@@ -27,6 +27,10 @@ pub fn least(total: &Bin, independent: Totals, options: &Options) -> f64 {
     wilson(total.mass.rate(), trials, -options.z).min(total.mass.rate())
 }
 
+pub fn bound_error(prior: f64, bound: f64) -> f64 {
+    BOUND_ERROR * prior * (1.0 - prior / bound.max(f64::MIN_POSITIVE))
+}
+
 pub fn limits(profile: &Profile, ceiling: &Ceiling, independent: Totals, options: &Options) -> [f64; 2] {
     let [low_c, c, high_c] = [options.tail(), 0.5, 1.0 - options.tail()].map(|level| ceiling.posterior.quantile(level));
     let count = Count::<f64>::from(independent);
@@ -52,7 +56,7 @@ pub fn limits(profile: &Profile, ceiling: &Ceiling, independent: Totals, options
     let rates = profile.rates();
     let upper = |max_bias: f64| {
         let [bound, far] = [c, low_c].map(|c| profile.highest_prior(&rates, c, max_bias));
-        let error = BOUND_ERROR * prior * (1.0 - prior / bound.max(f64::MIN_POSITIVE));
+        let error = bound_error(prior, bound);
         bound + reach(bound, REACH_UP * (far - bound), error * error, options.z)
     };
     [if ceiling.has_plateau { lower.max(least) } else { least }, upper(options.max_bias).max(upper(1.0))]

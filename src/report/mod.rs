@@ -6,6 +6,7 @@ mod status;
 
 use serde::{Deserialize, Serialize};
 
+pub use interval::bound_error;
 pub use posterior::{Posterior, at_effort, label_chances, top_chance};
 pub use status::{FEWEST_LABELS, Status};
 

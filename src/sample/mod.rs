@@ -184,6 +184,13 @@ impl Observations {
         self.is_coarse
     }
 
+    /// Whether every row is an observation, and unlike all others.
+    pub fn are_distinct_rows(&self) -> bool {
+        self.independent.rows as usize == self.n_rows()
+            && self.entries.windows(2).all(|pair| pair[0].key != pair[1].key)
+            && matches!(self.kind, Kind::Rows)
+    }
+
     pub fn are_units(&self) -> bool {
         matches!(self.kind, Kind::Units(_))
     }

@@ -106,7 +106,9 @@ class Model:
         The result is a struct of `class_prior`, `lower`, `upper`, `n_rows` and `status`. The
         status is `not_a_mix` if the rows are no mix of the fitted positives and negatives.
         """
-        bins = self._of_rows("bins", ("weight",), pl.Struct({"bin": pl.UInt8, "weight": float}))
+        bins = self._of_rows(
+            "bins", ("weight",), pl.Struct({"bin": pl.UInt8, "weight": pl.Float64})
+        )
         shares = bins.implode().map_batches(self._shares, _SHARE, is_elementwise=True)
         return shares.first().alias("estimate")
 

@@ -9,12 +9,13 @@ from polars_tice._extras import needs_extra
 from polars_tice.options import Options, flag
 from polars_tice.tables.fitting import fit_table
 from polars_tice.tables.layout import Layout
+from polars_tice.tables.useless import UselessFeatures
 
 with needs_extra("spark"):
     from pyspark.sql import DataFrame
 
     from polars_tice.spark._columns import Table, to_spark
-    from polars_tice.spark._mover import SharedUselessFeatures, SparkMover
+    from polars_tice.spark._mover import SparkMover
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -78,6 +79,6 @@ def _fit(
         flag("progress", progress)
     table = Table(data)
     layout = Layout(table.schema, labeled, features, by, strata, pool, options)
-    useless = SharedUselessFeatures(layout)
+    useless = UselessFeatures(layout)
     with SparkMover(layout, table, useless) as mover:
         return fit_table(layout, mover, useless, scores_rows=scores_rows)

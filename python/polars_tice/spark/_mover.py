@@ -23,22 +23,10 @@ from polars_tice.tables.useless import UselessFeatures
 _SLOT = ("cell", "code", "check")
 
 
-class SharedUselessFeatures(UselessFeatures):
-    """Takes in what its copies saw on other machines."""
-
-    def merge(self, other: SharedUselessFeatures) -> None:
-        both = self._suspects.keys() & other._suspects.keys()
-        self._suspects = {
-            name: other._suspects[name] or fault
-            for name, fault in self._suspects.items()
-            if name in both
-        }
-
-
 class SparkMover(ExitStack):
     """The `Mover` of a Spark DataFrame. Leaving it frees what it stored on the executors."""
 
-    def __init__(self, layout: Layout, table: Table, useless: SharedUselessFeatures) -> None:
+    def __init__(self, layout: Layout, table: Table, useless: UselessFeatures) -> None:
         super().__init__()
         self._layout, self._useless = layout, useless
         self._rows = table.rows(layout, layout.keys + layout.inputs)
@@ -61,9 +49,9 @@ class SparkMover(ExitStack):
             counted.cells = [cells.filter(hashes(cells, layout.keys).is_first_distinct())]
         return counted
 
-    def sample(self, plan: Plan) -> pl.DataFrame:
-        kept = sampled(self._rows, plan, draws_rows=self._layout.unit is None)
-        return pl.concat(kept.stream(iter))
+    def sample(self, plan: Plan) -> tuple[pl.DataFrame, bool]:
+        kept, has_identical_rows = sampled(self._rows, plan, draws_rows=self._layout.unit is None)
+        return pl.concat(kept.stream(iter)), has_identical_rows
 
     def place(self, placer: Placer) -> Iterator[pl.Series]:
         layout = self._layout
@@ -84,14 +72,14 @@ class SparkMover(ExitStack):
 
         def examined(
             batches: Iterator[pl.DataFrame],
-        ) -> Iterator[tuple[pl.DataFrame, SharedUselessFeatures]]:
+        ) -> Iterator[tuple[pl.DataFrame, UselessFeatures]]:
             for rows in batches:
                 useless.see(rows)
                 rows = rows[layout.inputs].with_columns(hashes(rows, layout.keys))
                 rows = rows.join(totals, CELL, "left") if len(totals) else rows
                 yield layout.examine(rows), useless
 
-        kept = sampled(self._rows, plan, draws_rows=layout.unit is None and len(totals) > 0)
+        kept, _ = sampled(self._rows, plan, draws_rows=layout.unit is None and len(totals) > 0)
         for found, seen in kept.grouped_by(layout.keys).stream(examined):
             useless.merge(seen)
             yield found

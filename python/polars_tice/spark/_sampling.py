@@ -26,15 +26,15 @@ _PRIORITY = pl.col("priority")
 _IS_DRAWN = _PRIORITY.is_between(0, float("inf"), "left")
 
 
-def sampled(rows: Rows, plan: Plan, *, draws_rows: bool) -> Rows:
-    """The rows that the plan keeps. `draws_rows` is false if it keeps only whole units or cells."""
+def sampled(rows: Rows, plan: Plan, *, draws_rows: bool) -> tuple[Rows, bool]:
+    """As `Mover.sample`. `draws_rows` is false if the plan keeps only whole units or cells."""
     if plan.keeps_all:
-        return rows
+        return rows, False
     common = _common(rows, plan) if draws_rows else pl.Series(dtype=pl.Float64)
     if common is not None and common.is_empty():
-        return rows.pick(lambda chunk, _: [_drawn(plan, chunk).filter("kept")])
+        return rows.pick(lambda chunk, _: [_drawn(plan, chunk).filter("kept")]), False
     candidates = rows.pick(partial(_candidates, plan, common), KEY, COPIES)
-    return candidates.regrouped().pick(partial(_thinned, plan, rows.chunk_rows))
+    return candidates.regrouped().pick(partial(_thinned, plan, rows.chunk_rows)), True
 
 
 def _drawn(plan: Plan, rows: pl.DataFrame) -> pl.DataFrame:

@@ -50,8 +50,8 @@ class Mover(Protocol):
 
     def count(self) -> Counted: ...
 
-    def sample(self, plan: Plan) -> pl.DataFrame:
-        """The rows that the plan keeps."""
+    def sample(self, plan: Plan) -> tuple[pl.DataFrame, bool]:
+        """The rows that the plan keeps, and whether it had to thin identical ones."""
 
     def place(self, placer: Placer) -> Iterable[pl.Series]:
         """What the placer makes of all rows."""
@@ -77,16 +77,19 @@ def fit_table(
         "scores_rows": scores_rows,
         "has_factors": "weight" in columns or "effort" in columns,
         "has_checks": "verified" in columns,
+        "has_units": "unit" in columns,
     }
     fit = Fit(pickle.dumps((layout.settings.for_plugin(), task)), counted.census, cells[CELL])
     del counted
     if plan := fit.shared_plan():
-        sample = mover.sample(plan)
+        sample, has_identical_rows = mover.sample(plan)
         useless.see(sample)
         # Identical rows in different cells would otherwise get each other's scores by row order.
         sample = sample[hashes(sample, layout.keys).arg_sort()] if layout.keys else sample
         placer = interruptibly(partial(fit.learn, packed(sample)))
         del sample
+        if plan := fit.probe_plan(has_identical_rows):
+            interruptibly(partial(fit.probe, packed(mover.sample(plan)[0])))
         for placed in mover.place(placer) if placer else []:
             fit.add(placed)
     own, plan = interruptibly(fit.own_plan)

@@ -46,9 +46,10 @@ class LocalMover(ExitStack):
         self._n_rows = counted.n_rows
         return counted
 
-    def sample(self, plan: Plan) -> pl.DataFrame:
-        (rows,) = self._sample(plan, 1, lambda rows: (rows, None))
-        return rows
+    def sample(self, plan: Plan) -> tuple[pl.DataFrame, bool]:
+        repeats = Repeats()
+        (rows,) = self._sample(plan, repeats, 1, lambda rows: (rows, None))
+        return rows, bool(repeats)
 
     def place(self, placer: Placer) -> Iterator[pl.Series]:
         return (placer.place(packed(rows)) for rows in self._chunks("ranking"))
@@ -62,7 +63,7 @@ class LocalMover(ExitStack):
             found = hashes(rows, self._layout.keys)
             return rows[self._layout.inputs].with_columns(found), look_up(found, "batch")["batch"]
 
-        batches = self._sample(plan, cells["batch"][-1] + 1, in_batches)
+        batches = self._sample(plan, Repeats(), cells["batch"][-1] + 1, in_batches)
         for rows in self._progress.track("estimating", batches, int(cells["kept"].sum())):
             self._useless.see(rows)
             is_sampled = cells[TOTALS[0]].count() > 0
@@ -111,11 +112,11 @@ class LocalMover(ExitStack):
     def _sample(
         self,
         plan: Plan,
+        repeats: Repeats,
         n_parts: int,
         in_parts: Callable[[pl.DataFrame], tuple[pl.DataFrame, pl.Series | None]],
     ) -> Iterator[pl.DataFrame]:
         """The rows that the plan keeps, in parts. Rows that repeat take a second pass."""
-        repeats = Repeats()
         n_seen_parts = self._n_rows // PRIORITIES_PER_PART + 1
 
         def kept(seen: Spill | None) -> Iterator[pl.DataFrame]:

@@ -33,6 +33,14 @@ class UselessFeatures:
                 faults = {name: _fault(part[name]) for name in self._suspects}
                 self._suspects = {name: fault for name, fault in faults.items() if fault}
 
+    def merge(self, other: UselessFeatures) -> None:
+        """Take in what a copy saw on another machine."""
+        self._suspects = {
+            name: other._suspects[name] or fault
+            for name, fault in self._suspects.items()
+            if name in other._suspects
+        }
+
     def messages(self) -> list[str]:
         return [
             f"feature {own_name(name)!r} {fault}" for name, fault in self._suspects.items() if fault

@@ -1,34 +1,28 @@
 //! The steps from a table's census to its model. Whoever moves the rows calls them in this order.
 
+mod finish;
+
 use foldhash::HashMap;
 
 use super::Chunk;
-use super::cell::{Alone, Cell, inherit};
+use super::cell::Alone;
 use super::census::{Census, Size};
 use super::placer::{Placed, Placer};
 use super::plan::{Plan, Take};
-use super::pool::{Members, Pool};
 use super::shared::Shared;
-use super::sum::Sums;
 use super::tally::Tally;
-use super::verify::Verified;
 use crate::error::{Error, Result};
 use crate::evidence::histogram::{Bin, Histogram};
-use crate::evidence::{Ceiling, Evidence, Finding};
+use crate::evidence::{Ceiling, Evidence};
 use crate::kernels::parallel;
-use crate::model::{Fitted, Model, Scorer};
+use crate::kernels::random::mix;
 use crate::options::Options;
-use crate::report::{Estimate, Status};
 use crate::stats::Totals;
 
 /// With this many labels, a cell can learn a ranking and a curve of its own.
 pub const ENOUGH_LABELS: u64 = 100;
-/// A cell differs from the rest if its own ranking has this much more signal than the shared one.
-const DIFFERS: f64 = 1.1;
 /// A label frequency above this may be a leak in that cell alone, which only its columns can show.
 const SUSPECT_C: f64 = 0.9;
-/// With this many labels, a cell's own chances by bin are better than the shared ones, shifted.
-const LABELS_FOR_CHANCES: u64 = 1000;
 
 /// What a table has, and what is asked of it.
 #[derive(Clone, Copy, serde::Deserialize)]
@@ -38,6 +32,7 @@ pub struct Task {
     pub scores_rows: bool,
     pub has_factors: bool,
     pub has_checks: bool,
+    pub has_units: bool,
 }
 
 pub struct Fit {
@@ -85,6 +80,28 @@ impl Fit {
         });
         self.shared = Some(shared);
         Ok(())
+    }
+
+    /// Some whole cells to `probe`, if the sample was thin and the table has rows that may depend on one another.
+    pub fn probe_plan(&self, has_identical_rows: bool) -> Option<Plan> {
+        let (evidence, max_rows, size) = (&self.shared.as_ref()?.evidence, self.options.max_rows(), self.size());
+        let is_suspect = has_identical_rows || evidence.independent != evidence.totals;
+        if !is_suspect || self.hashes.len() == 1 || size.rows <= max_rows as u64 || self.task.has_units {
+            return None;
+        }
+        let mut cells: Vec<(u64, Size)> = self.hashes.iter().copied().zip(self.sizes.iter().copied()).collect();
+        cells.sort_unstable_by_key(|&(hash, size)| (size.rows > max_rows as u64, mix(hash, self.options.seed)));
+        let mut rows = 0;
+        let picked = cells.into_iter().take_while(|(_, size)| {
+            rows += size.rows;
+            rows == size.rows || rows <= max_rows as u64
+        });
+        let by_cell = picked.map(|(hash, size)| (hash, Take::at_most(max_rows, size))).collect();
+        Some(Plan { seed: self.options.seed, usual: Take::Nothing, by_cell })
+    }
+
+    pub fn probe(&mut self, cells: &Chunk) -> Result<()> {
+        self.shared.as_mut().map_or(Ok(()), |shared| shared.probe(cells, self.options.seed))
     }
 
     /// Step 3: if there is a placer, put all rows through it and `add` them.
@@ -146,81 +163,5 @@ impl Fit {
         let is_coarse = self.shared.as_ref().is_some_and(|shared| shared.is_coarse);
         let evidence = Evidence::from_histogram(histogram, independent, is_coarse, self.options.design);
         Evidence { totals: self.sizes[cell].totals, ..evidence }
-    }
-
-    /// The result of a cell that keeps its own answer.
-    fn apart(&self, cell: usize) -> Option<Cell> {
-        let alone = self.alone[cell].as_deref()?;
-        let is_pooled =
-            self.task.pools && self.shared.as_ref().is_some_and(|shared| shared.evidence.ceiling().is_some());
-        let differs = || {
-            let shared = Alone::from_evidence(&self.evidence(cell), &self.options);
-            alone.estimate.status == Status::PossibleLeak
-                || (alone.estimate.class_prior.is_some() && alone.signal > DIFFERS * shared.signal)
-        };
-        (!is_pooled || differs()).then(|| alone.into_cell())
-    }
-
-    /// Step 5.
-    pub fn finish(mut self) -> Result<Model> {
-        if self.tallied.as_ref().is_some_and(|(_, tally)| !tally.is_complete()) {
-            return Err(Error::TableChanged);
-        }
-        let checks = self.tallied.as_mut().map_or(Vec::new(), |(_, tally)| std::mem::take(&mut tally.checks));
-        let n_cells = self.hashes.len();
-        let apart = |cell| self.apart(cell).map(Box::new);
-        let mut apart = parallel::map(n_cells * 64, 0..n_cells, apart);
-        if let (Some(shared), [only @ None]) = (&self.shared, apart.as_mut_slice()) {
-            *only = Some(Box::new(Alone::from_evidence(&shared.evidence, &self.options).into_cell()));
-        }
-        let (is_coarse, overlap) =
-            self.shared.as_ref().map_or((false, 1.0), |shared| (shared.is_coarse, shared.overlap));
-        let members = |wanted: &dyn Fn(usize) -> bool| {
-            (0..n_cells).filter(|&cell| wanted(cell)).map(|cell| (cell, self.sizes[cell].totals)).collect()
-        };
-        let histogram = &|cell| self.held_out(cell);
-        let pooled = Members { cells: members(&|cell| apart[cell].is_none()), histogram, is_coarse, overlap };
-        let sample = self.shared.as_ref().map(|shared| &shared.evidence);
-        let pool =
-            sample.filter(|_| !pooled.cells.is_empty()).and_then(|sample| Pool::learn(&pooled, sample, &self.options));
-
-        let result = |cell: usize| match (&apart[cell], &pool) {
-            (Some(found), _) => **found,
-            (None, Some(pool)) => pool.cell(cell, self.sizes[cell].totals),
-            (None, None) => {
-                let mut evidence = self.evidence(cell);
-                let fault = sample.map(|sample| &sample.finding).filter(|&finding| *finding == Finding::Leak);
-                inherit(&mut evidence, fault.unwrap_or(&Finding::NoSignal));
-                Alone::from_evidence(&evidence, &self.options).into_cell()
-            }
-        };
-        let mut cells = parallel::map(n_cells * 4096, 0..n_cells, result);
-        let whole = pool.as_ref().map(|pool| &pool.whole).or(sample);
-        let mut status = whole.map_or(Status::Ok, |whole| Estimate::from_evidence(whole, &self.options).status);
-
-        let streamed = |cell| self.streamed(cell);
-        let verified = (self.task.pools && !checks.is_empty()).then(|| {
-            let has_copies = sample.is_some_and(|sample| sample.independent != sample.totals);
-            Verified::apply(&mut cells, checks, has_copies, streamed, &self.options)
-        });
-        if cells.iter().any(|cell| cell.estimate.status == Status::Verified) {
-            status = Status::Verified;
-        }
-
-        let scorer = whole.filter(|_| self.task.scores_rows && self.tallied.is_some()).map(|whole| {
-            let all = &Members { cells: members(&|_| true), histogram, is_coarse, overlap }.sum(|_, _| 1.0).0;
-            let own = &|cell: usize| {
-                let fewest = if apart[cell].is_some() { ENOUGH_LABELS } else { LABELS_FOR_CHANCES };
-                (self.sizes[cell].totals.labeled >= fewest).then(|| {
-                    let mut evidence = self.evidence(cell);
-                    inherit(&mut evidence, &whole.finding);
-                    evidence
-                })
-            };
-            let sums = &Sums { cells: &cells, options: &self.options, overlap, whole: status };
-            Scorer::learn(&Fitted { sums, whole, all, own, streamed: &streamed, verified: verified.as_ref() })
-        });
-        let ranker = self.tallied.take().map(|(placer, _)| placer.ranker);
-        Ok(Model { options: self.options, cells, overlap, status, rows: ranker.zip(scorer) })
     }
 }
