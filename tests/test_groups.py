@@ -127,7 +127,7 @@ def test_the_same_people_in_every_year_are_one_sample():
         assert (total["upper"] - total["lower"] > 0.8 * (once["upper"] - once["lower"])).item()
 
 
-@pytest.mark.parametrize("visit", [pl.lit(0), pl.int_range(pl.len()) % 5], ids=["copies", "visits"])
+@pytest.mark.parametrize("visit", [pl.col("x3"), pl.int_range(pl.len()) % 5], ids=["copies", "visits"])
 def test_copies_count_once_in_a_table_larger_than_its_sample(visit):
     frame, method = table(12_000, sites=40), tice.Forest(max_rows=8000)
     copied = repeated(frame, 5).with_columns(x_visit=visit)

@@ -1,7 +1,6 @@
 //! Stage 2, from a group's columns to a score for each independent observation: the forest's, the user's, or a blend of both.
 
 mod blend;
-mod chosen;
 mod edges;
 mod effort;
 pub mod forest;

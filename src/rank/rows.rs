@@ -2,9 +2,8 @@
 
 use super::{Blend, Forest, Ranking, finite};
 use crate::kernels::parallel;
-use crate::kernels::random::mix;
-use crate::sample::Observations;
 use crate::sample::order::row_keys;
+use crate::sample::{Observation, Observations, halves};
 use crate::table::column::Column;
 
 const PIECE: usize = 1 << 14;
@@ -29,13 +28,22 @@ impl Ranking<'_> {
             }
             return scores;
         }
-        let scoring = Scoring {
-            forest: self.forest.as_ref(),
-            blend: self.blend.as_ref(),
-            features: self.features,
-            given: self.given,
+        self.scoring().of_observations(observations)
+    }
+
+    /// The scores of a few observations, which the sample may have left out.
+    pub fn scores_of(&self, chosen: &[Observation]) -> Vec<f64> {
+        let observations = self.observations;
+        let scores = if self.sample.observations.len() == observations.independent.rows as usize {
+            self.by_row()
+        } else {
+            self.scoring().of_some(observations, |visit| chosen.iter().copied().for_each(visit))
         };
-        scoring.of_observations(observations)
+        chosen.iter().map(|one| scores[observations.rows(one)[0].row as usize]).collect()
+    }
+
+    fn scoring(&self) -> Scoring<'_> {
+        Scoring { forest: self.forest.as_ref(), blend: self.blend.as_ref(), features: self.features, given: self.given }
     }
 }
 
@@ -50,8 +58,13 @@ pub struct Scoring<'a> {
 impl Scoring<'_> {
     /// Each row's score from the trees that never saw its observation. The rows of an observation share one.
     pub fn of_observations(&self, observations: &Observations) -> Vec<f64> {
+        self.of_some(observations, |visit| observations.for_each(visit))
+    }
+
+    /// Only the rows of the observations that `each` visits go down the trees.
+    fn of_some(&self, observations: &Observations, each: impl FnOnce(&mut dyn FnMut(Observation))) -> Vec<f64> {
         let mut halves = vec![None; observations.n_rows()];
-        observations.for_each(|observation| {
+        each(&mut |observation| {
             for entry in observations.examples(&observation) {
                 halves[entry.row as usize] = Some(observation.halves);
             }
@@ -62,7 +75,7 @@ impl Scoring<'_> {
     /// Each row's score as if it depended on no other.
     pub fn of_rows(&self, n_rows: usize, seed: u64) -> Vec<f64> {
         let keys = row_keys(self.features, n_rows, seed);
-        self.scores(&keys.into_iter().map(|key| Some(mix(key, u64::MAX) as u32)).collect::<Vec<_>>(), |scores| scores)
+        self.scores(&keys.into_iter().map(|key| Some(halves(key))).collect::<Vec<_>>(), |scores| scores)
     }
 
     fn scores(&self, halves: &[Option<u32>], share: impl Fn(Vec<f64>) -> Vec<f64>) -> Vec<f64> {

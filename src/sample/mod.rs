@@ -108,7 +108,6 @@ impl Observations {
         let mut first = 0;
         for cell in self.entries.chunk_by(|a, b| a.key == b.key) {
             let (key, len) = (cell[0].key, cell.len());
-            let halves = |key: u64| mix(key, u64::MAX) as u32;
             let whole = Observation { key, first, len: len as u32, halves: halves(key), labeled: cell[0].labeled };
             first += len as u32;
             match self.kind {
@@ -141,11 +140,10 @@ impl Observations {
             }
             _ => max_rows as f64,
         };
-        let limits = sampling_rates(self.independent.into(), most).map(|rate| (rate * u64::MAX as f64) as u64);
+        let rates = sampling_rates(self.independent.into(), most);
         let mut sample = Vec::with_capacity((most * 1.02).min(self.independent.rows.into()) as usize);
         self.for_each(|observation| {
-            // The key's own top bits set the order, which must say nothing of the label.
-            if observation.key.rotate_left(32) <= limits[usize::from(observation.labeled)] {
+            if thinning::is_drawn(observation.key, rates[usize::from(observation.labeled)]) {
                 sample.push(observation);
             }
         });
@@ -194,6 +192,12 @@ impl Observations {
     pub fn are_units(&self) -> bool {
         matches!(self.kind, Kind::Units(_))
     }
+}
+
+/// The random bits of an observation with this key.
+#[inline(always)]
+pub fn halves(key: u64) -> u32 {
+    mix(key, u64::MAX) as u32
 }
 
 fn unit_keys(unit: Column, seed: u64) -> Result<Vec<u64>> {

@@ -62,7 +62,7 @@ pub fn sorted_entries(keys: &[u64], labeled: &[bool]) -> Vec<Entry> {
     let entry = |row: usize| Entry { key: keys[row], row: row as u32, labeled: labeled[row] };
     let mut entries = sorted_by_hash(keys.len(), entry, |entry| entry.key);
     for cell in entries.chunk_by_mut(|a, b| a.key == b.key).filter(|cell| cell.len() > 1) {
-        cell.sort_unstable_by_key(|entry| entry.labeled);
+        cell.sort_unstable_by_key(|entry| (entry.labeled, entry.row));
     }
     entries
 }

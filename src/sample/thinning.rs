@@ -11,11 +11,22 @@ use crate::kernels::sorting::sorted_by_hash;
 pub const ALWAYS: f64 = -1.0;
 pub const NEVER: f64 = f64::INFINITY;
 
+/// The key's own top bits set the rows' order, which must say nothing of the label.
+#[inline(always)]
+fn u(key: u64) -> f64 {
+    fraction(key.rotate_left(32))
+}
+
+/// Whether to keep a row that is like no other.
+#[inline(always)]
+pub fn is_drawn(key: u64, rate: f64) -> bool {
+    u(key) < rate
+}
+
 /// u / rate: more identical rows than this leave at least one. Only identical rows share a priority.
 #[inline(always)]
 pub fn priority(key: u64, rate: f64) -> f64 {
-    // The key's own top bits set the rows' order, which must say nothing of the label.
-    if rate < 1.0 { fraction(key.rotate_left(32)) / rate } else { ALWAYS }
+    if rate < 1.0 { u(key) / rate } else { ALWAYS }
 }
 
 /// Whether to keep a row that comes after `earlier` identical ones.
