@@ -1,6 +1,5 @@
 """A model's expressions for fitted and for new rows."""
 
-import numpy as np
 import polars as pl
 import pytest
 from simulated import X, repeated, sites, table
@@ -90,9 +89,9 @@ def test_what_cannot_score_rows_says_so():
 
 
 def test_estimate_follows_a_prior_that_has_moved(engine):
-    priors = np.array([0.02, 0.1, 0.5, 0.8])
+    priors = pl.Series([0.02, 0.1, 0.5, 0.8])
     model = tice.fit(table(20_000, gap=1.5), "s", X, max_bias=1)
-    days = sites(3000, priors, [0] * 4, gap=1.5, seed=1).drop("s").lazy().group_by("site")
+    days = sites(3000, list(priors), [0] * 4, gap=1.5, seed=1).drop("s").lazy().group_by("site")
     found = days.agg(model.estimate(), model.predict().mean()).unnest("estimate").sort("site")
     found = found.collect(engine=engine)
     assert set(found["status"]) == {"ok"}

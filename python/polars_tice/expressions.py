@@ -44,6 +44,10 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
         A column in proportion to a positive's chance of a label, such as the number of visits.
     weight
         A column of survey weights. Shares and `hidden_positives` then describe the population.
+    verified
+        A column with the true class of the rows that were checked, and null on the rest.
+    review
+        The column that `review` made, if it picked those rows.
 
     Examples
     --------
@@ -92,7 +96,7 @@ def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> p
     """List each group's most labelled subsets, best first. The arguments are those of `estimate`.
 
     The result is a list of up to five structs of `rule`, `n_rows`, `n_labeled` and `rate`,
-    counted on rows that did not choose the rule.
+    counted on rows that did not choose the rule. `effort`, `weight` and `verified` are refused.
 
     Examples
     --------
@@ -100,7 +104,11 @@ def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> p
     >>> patients.select(tice.rules("diagnosed", "age", "marker")).item()[0]["rule"]
     'marker > 2.76'
     """
-    return Query(labeled, features, options).per_group("rules")
+    query = Query(labeled, features, options)
+    for name in ("effort", "weight", "verified"):
+        if name in query.settings.columns:
+            raise ValueError(f"rules() counts rows and labels as they are. Leave out {name}=")
+    return query.per_group("rules")
 
 
 def sensitivity(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:

@@ -12,8 +12,10 @@ from pathlib import Path
 import polars as pl
 
 from polars_tice import _native
-from polars_tice._query import Features, flatten
+from polars_tice._query import Features, as_expression, flatten
+from polars_tice.model.formulas import FAULTS
 from polars_tice.model.inputs import Inputs
+from polars_tice.model.selection import column
 from polars_tice.options import whole_number
 from polars_tice.tables.layout import NUMBER, hashes, named, own_name
 
@@ -53,9 +55,8 @@ class Model:
         `by` holds names of keys, or expressions of them. The doubt that groups share doesn't
         average away, and the upper limit lets `max_bias` act in every group at once.
         """
-        sets = self._sets(by)
-        found = self._core.totals(sets[NUMBER]).struct.unnest()
-        return found.select(*sets.drop(NUMBER), pl.all())
+        keys, sets = self._sets(by)
+        return _joined(keys, self._core.totals(sets).struct.unnest().to_dict())
 
     def compare(self, a: pl.Expr, b: pl.Expr) -> pl.DataFrame:
         """The prior of the groups that `a` picks less that of `b`'s, with `lower` and `upper`.
@@ -63,11 +64,11 @@ class Model:
         The doubt that both share cancels. Their label frequencies may differ freely, but
         labelling is taken to be as uneven in one as in the other.
         """
-        sets = []
+        (cells, number), sets = self._keys(), []
         for name, predicate in (("a", a), ("b", b)):
             if not isinstance(predicate, pl.Expr):
                 raise TypeError(f"{name} must be a predicate on the keys, as in pl.col(...) == ...")
-            sets.append(self._keys().filter(predicate)[NUMBER])
+            sets.append(cells.filter(predicate)[number])
             if sets[-1].is_empty():
                 raise ValueError(f"{name} picks no group: {predicate}")
         found = self._core.difference(pl.Series(sets))
@@ -80,13 +81,13 @@ class Model:
         They span each group's interval, so they aren't centred on its estimate. Compute a trend
         or a standardised rate within each draw, and take quantiles across the draws.
         """
-        sets = self._sets(list(self._by))
+        if not self._inputs.columns:
+            raise ValueError("tice.Paper() has no interval to draw from. Use method=tice.Forest()")
+        keys, sets = self._sets(list(self._by))
         n = whole_number("n", n, 1, MOST_DRAWS // max(len(sets), 1))
-        if "draw" in self._by:
-            raise ValueError("the result would have two columns 'draw'. Use .alias() in by=")
         row = pl.int_range(len(sets) * n, eager=True)
-        keys = [key.gather(row // n) for key in sets.drop(NUMBER)]
-        return pl.DataFrame([*keys, (row % n).alias("draw"), self._core.draws(sets[NUMBER], n)])
+        keys = {name: key.gather(row // n) for name, key in keys.items()}
+        return _joined(keys, {"draw": row % n, "class_prior": self._core.draws(sets, n)})
 
     def posterior(self) -> pl.Expr:
         """Each fitted row's chance of being positive, given its label and any check too.
@@ -140,19 +141,27 @@ class Model:
         self._cells.write_parquet(keys, statistics=False)
         return self._core.to_bytes(inputs, keys.getvalue())
 
-    def _keys(self) -> pl.DataFrame:
-        """Each cell's number, and the keys of its group under their own names."""
-        keys = (self._cells[tagged].alias(name) for name, tagged in self._by.items())
-        return pl.DataFrame([*keys, self._cells[NUMBER]])
+    def _keys(self) -> tuple[pl.DataFrame, str]:
+        """Each cell's keys under their own names, and its number under the name that follows."""
+        number = "#" * (1 + max(map(len, self._by), default=0))
+        names = {**self._by, number: NUMBER}
+        return pl.DataFrame({name: self._cells[tagged] for name, tagged in names.items()}), number
 
-    def _sets(self, by: Features | None) -> pl.DataFrame:
-        keys, by = self._keys(), [] if by is None else list(flatten([by]))  # type: ignore[arg-type]
-        if unknown := [key for key in by if isinstance(key, str) and key not in self._by]:
+    def _sets(self, by: Features | None) -> tuple[dict[str, pl.Series], pl.Series]:
+        """The sorted values of some keys, and the numbers of the cells that have each."""
+        given = [] if by is None else list(flatten([by]))
+        if unknown := [key for key in given if isinstance(key, str) and key not in self._by]:
             raise ValueError(f"{unknown[0]!r} is not among the model's keys, {list(self._by)}")
-        if not by:
-            return keys.select(pl.col(NUMBER).implode())
-        sets = keys.group_by(by).agg(NUMBER)
-        return sets.sort(sets.columns[:-1])
+        wanted = [
+            column(key) if isinstance(key, str) else as_expression("by", key) for key in given
+        ]
+        cells, number = self._keys()
+        keys = cells.drop(number).select(key.name.prefix("by:") for key in wanted)
+        if not keys.width:
+            return {}, cells[number].implode()
+        sets = self._cells[[NUMBER]].hstack(keys).group_by(keys.columns).agg(NUMBER)
+        sets = sets.sort(keys.columns)
+        return {own_name(name): sets[name] for name in keys.columns}, sets[NUMBER]
 
     def _of_rows(self, method: str, roles: tuple[str, ...], dtype: pl.DataType) -> pl.Expr:
         inputs = self._inputs.with_roles("feature", "selected", "score", "unit", *roles)
@@ -185,12 +194,25 @@ def load(path: str | os.PathLike[str]) -> Model:
     >>> tice.load("patients.tice").groups.equals(model.groups)
     True
     """
+    saved = Path(path).read_bytes()
     try:
-        return _from_bytes(Path(path).read_bytes(), None)
-    except (ValueError, LookupError, TypeError, pl.exceptions.PolarsError) as error:
+        return _from_bytes(saved, None)
+    except (*FAULTS, OSError, pl.exceptions.PanicException) as error:
         raise ValueError(f"can't load {str(path)!r}: {error}") from None
+
+
+def _joined(keys: dict[str, pl.Series], fields: dict[str, pl.Series]) -> pl.DataFrame:
+    if clash := next((name for name in keys if name in fields), None):
+        raise ValueError(f"the result would have two columns {clash!r}. Use .alias() in by=")
+    return pl.DataFrame(keys | fields)
 
 
 def _from_bytes(saved: bytes, inputs: Inputs | None) -> Model:
     core, text, keys = _native.Model.from_bytes(saved)
-    return Model(core, pl.read_parquet(keys), inputs or Inputs.from_json(text))
+    model = Model(core, pl.read_parquet(keys), inputs or Inputs.from_json(text))
+    numbers = model._cells[NUMBER]
+    if not numbers.equals(
+        pl.int_range(len(numbers), dtype=pl.UInt32, eager=True), check_dtypes=True
+    ):
+        raise ValueError("the model's keys are damaged")
+    return model

@@ -1,70 +1,94 @@
 """Expressions in a saved model.
 
 Polars' own serialisation changes between its versions and can carry code. A formula is plain
-data, and can name only the operations listed here.
+data: an operation listed in `operations`, then its operands, then perhaps a dict of its options.
 """
 
 from __future__ import annotations
 
 import io
 import json
+import warnings
+from operator import attrgetter
 from typing import Any
 
 import polars as pl
 
-# Each operation's method, by its name in Polars' serialisation.
-_OPERATIONS = {
-    "Eq": "eq",
-    "NotEq": "ne",
-    "Lt": "lt",
-    "LtEq": "le",
-    "Gt": "gt",
-    "GtEq": "ge",
-    "Plus": "add",
-    "Minus": "sub",
-    "Multiply": "mul",
-    "TrueDivide": "truediv",
-    "FloorDivide": "floordiv",
-    "Modulus": "mod",
-    "And": "and_",
-    "Or": "or_",
-    "Not": "not_",
-    "IsNull": "is_null",
-    "IsNotNull": "is_not_null",
-    "IsIn": "is_in",
-    "FillNull": "fill_null",
-    "Abs": "abs",
-    "Log": "log",
-    "Log1p": "log1p",
-    "Sqrt": "sqrt",
-    "Generic": "pow",
-}
+from polars_tice.model.operations import (
+    FUNCTIONS,
+    METHODS,
+    SOLE_OPTIONS,
+    from_type,
+    snake_case,
+    to_type,
+)
+
+# What Polars and Python raise on a formula that makes no sense.
+FAULTS = (
+    ArithmeticError,
+    AttributeError,
+    LookupError,
+    RecursionError,
+    TypeError,
+    ValueError,
+    pl.exceptions.PolarsError,
+)
 
 
 def to_formula(expr: pl.Expr) -> list[Any]:
-    """A formula that gives back exactly `expr`, less its alias, or an error."""
-    plain = expr.meta.undo_aliases()
+    """A formula that gives back exactly `expr`, or an error."""
     try:
-        formula = _formula(json.loads(plain.meta.serialize(format="json")))
-        if from_formula(json.loads(json.dumps(formula))).meta.eq(plain):
+        formula = _formula(to_tree(expr))
+        if from_formula(json.loads(json.dumps(formula))).meta.eq(expr):
             return formula
-    except (LookupError, TypeError, ValueError, pl.exceptions.PolarsError):
+    except (*FAULTS, ImportError):
         pass
     raise ValueError(
-        f"a saved model can hold only columns, arithmetic and comparisons, and not {expr}. "
+        f"a saved model can hold only common operations on columns, and not {expr}. "
         "Compute it with with_columns, and fit on that column"
     )
 
 
 def from_formula(formula: list[Any]) -> pl.Expr:
     operation, *arguments = formula
-    if operation in ("col", "lit"):
-        return pl.col(str(arguments[0])) if operation == "col" else pl.lit(arguments[0])
-    if operation not in _OPERATIONS.values():
-        raise ValueError(f"unknown operation {operation!r}")
+    if operation == "col":
+        return pl.col(str(arguments[0]))
+    if operation == "lit":
+        return _literal(*arguments)
+    options = dict(arguments.pop()) if isinstance(arguments[-1], dict) else {}
+    if "dtype" in options:
+        options["dtype"] = from_type(options["dtype"])
     first, *others = map(from_formula, arguments)
-    found: pl.Expr = getattr(first, operation)(*others)
+    if operation == "when":
+        return pl.when(first).then(others[0]).otherwise(others[1])
+    if operation in FUNCTIONS.values():
+        method, others = getattr(pl, operation), [first, *others]
+    elif operation in METHODS.values():
+        method = attrgetter(operation)(first)
+    else:
+        raise ValueError(f"unknown operation {operation!r}. Upgrade polars-tice")
+    if operation == "clip" and not options.pop("has_min"):
+        others.insert(0, None)  # type: ignore[arg-type]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        found: pl.Expr = method(*others, **options)
     return found
+
+
+def to_tree(expr: pl.Expr) -> Any:
+    """Polars' own serialisation, which must never leave this process."""
+    return json.loads(expr.meta.serialize(format="json"))
+
+
+def from_tree(node: object) -> pl.Expr:
+    return pl.Expr.deserialize(io.StringIO(json.dumps(node)), format="json")
+
+
+def _literal(value: Any, dtype: list[Any] | None = None) -> pl.Expr:
+    if dtype is None:
+        return pl.lit(value)
+    kind = from_type(dtype)
+    return pl.lit(pl.Series([value]).cast(kind).to_list()[0], kind)
 
 
 def _formula(node: dict[str, Any]) -> list[Any]:
@@ -72,15 +96,37 @@ def _formula(node: dict[str, Any]) -> list[Any]:
     if kind == "Column":
         return ["col", body]
     if kind == "Literal":
-        literal = pl.Expr.deserialize(io.StringIO(json.dumps(node)), format="json")
-        return ["lit", *pl.select(literal).to_series().to_list()]
+        literal = from_tree(node)
+        values = pl.select(literal).to_series()
+        (value,) = values.to_physical().to_list()
+        is_plain = pl.lit(value).meta.eq(literal)
+        return ["lit", value] if is_plain else ["lit", value, to_type(values.dtype)]
+    if kind == "Alias":
+        return ["alias", _formula(body[0]), {"name": body[1]}]
     if kind == "BinaryExpr":
-        return [_OPERATIONS[body["op"]], _formula(body["left"]), _formula(body["right"])]
-    name = body["function"]
-    while isinstance(name, dict):
-        ((outer, name),) = name.items()
-        name = outer if outer in _OPERATIONS else name
-    return [_OPERATIONS[name], *map(_formula, body["input"])]
+        return [METHODS[body["op"]], _formula(body["left"]), _formula(body["right"])]
+    if kind == "Ternary":
+        return ["when", *(_formula(body[part]) for part in ("predicate", "truthy", "falsy"))]
+    if kind == "Cast":
+        nothing = from_tree({kind: body | {"expr": to_tree(pl.lit(None))}})
+        (dtype,) = pl.LazyFrame().select(nothing).collect_schema().dtypes()
+        cast = {"dtype": to_type(dtype), "strict": body["options"] == "Strict"}
+        return ["cast", _formula(body["expr"]), cast]
+    operation, options = _operation(body["function"])
+    return [operation, *map(_formula, body["input"]), *([options] if options else [])]
+
+
+def _operation(function: Any) -> tuple[str, dict[str, Any]]:
+    """The name and options of what Polars writes as, say, `{"ListExpr": {"ToArray": 3}}`."""
+    known, path = METHODS | FUNCTIONS, ""
+    while path not in known:
+        ((name, function),) = function.items() if isinstance(function, dict) else [(function, {})]
+        path = f"{path}.{name}".lstrip(".")
+    options = dict(function) if isinstance(function, dict) else {SOLE_OPTIONS[path]: function}
+    options.pop("has_max", None)
+    for name in options.keys() & {"closed", "mode"}:
+        options[name] = snake_case(options[name])
+    return known[path], options
 
 
 def is_row_wise(expr: pl.Expr, schema: pl.Schema) -> bool:

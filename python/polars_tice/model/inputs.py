@@ -6,20 +6,25 @@ import json
 from dataclasses import dataclass
 
 import polars as pl
-import polars.selectors as cs
 
 from polars_tice.model.formulas import from_formula, is_row_wise, to_formula
+from polars_tice.model.selection import column as column_named
+from polars_tice.model.selection import one_by_one, unnamed
 from polars_tice.tables.layout import Layout, own_name, packed, role_of
 
 
 @dataclass(frozen=True)
 class Input:
-    """A column under its tagged name. `computed` makes it, unless it is read as it is."""
+    """A column under its tagged name. `computed` makes it, unless it is read as it is.
+
+    If `is_one_of_several`, then `computed` makes the others too, and names them all.
+    """
 
     name: str
     kind: str
     computed: pl.Expr | None
     is_row_wise: bool = True
+    is_one_of_several: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,11 +35,12 @@ class Inputs:
     def of(cls, layout: Layout) -> Inputs:
         empty, found = pl.LazyFrame(schema=layout.source_schema), {}
         for tagged in layout.projection:
-            (expr,) = tagged.meta.pop()
-            computed = None if expr.meta.is_column_selection() else expr
-            row_wise = computed is None or is_row_wise(computed, layout.source_schema)
-            for name, dtype in empty.select(tagged).collect_schema().items():
-                found[name] = Input(name, _kind(dtype), computed, row_wise)
+            made, each = empty.select(tagged).collect_schema(), one_by_one(tagged, empty)
+            plain = unnamed(tagged)
+            row_wise = plain.meta.is_column_selection() or is_row_wise(plain, layout.source_schema)
+            for (name, dtype), expr in zip(made.items(), each or [tagged] * len(made), strict=True):
+                computed = None if expr.meta.eq(column_named(own_name(name))) else expr
+                found[name] = Input(name, _kind(dtype), computed, row_wise, each is None)
         return cls([found[name] for name in layout.keys + layout.inputs])
 
     @property
@@ -55,14 +61,11 @@ class Inputs:
                     "new ones. Compute it with with_columns, and fit on that column"
                 )
             if column.computed is None:
-                name = own_name(column.name)
-                fields[column.name] = (cs.by_name if name[:1] in "^*" else pl.col)(name).alias(
-                    column.name
-                )
+                fields[column.name] = column_named(own_name(column.name)).alias(column.name)
+            elif column.is_one_of_several:
+                fields[str(id(column.computed))] = column.computed
             else:
-                tag = column.name.split(":", 1)[0] + ":"
-                several = column.computed.meta.has_multiple_outputs()
-                fields[tag if several else column.name] = column.computed.name.prefix(tag)
+                fields[column.name] = column.computed.alias(column.name)
         return pl.struct(fields.values())
 
     def checked(self, struct: pl.Series, keys: pl.Schema) -> pl.Series:
@@ -72,20 +75,12 @@ class Inputs:
         for column in self.columns:
             if (found := rows.get_column(column.name, default=None)) is None:
                 raise pl.exceptions.ColumnNotFoundError(own_name(column.name))
-            if _kind(found.dtype) != column.kind and role_of(column.name) not in _ANY_KIND:
-                if found.count() or "(" in column.kind:
-                    raise pl.exceptions.SchemaError(
-                        f"column {own_name(column.name)!r} has type {found.dtype}, but the model "
-                        f"was fitted on {column.kind}. Cast it"
-                    )
-                found = pl.repeat(None, len(found), eager=True).alias(column.name)
-            is_time_key = column.name in keys and found.dtype.is_temporal()
-            columns.append(found.cast(keys[column.name]) if is_time_key else found)
+            columns.append(_as_fitted(found, column, keys))
         return packed(pl.DataFrame(columns))
 
     def to_json(self) -> str:
         def entry(column: Input) -> list[object]:
-            formula = None if column.computed is None else to_formula(column.computed)
+            formula = None if column.computed is None else to_formula(unnamed(column.computed))
             return [column.name, column.kind, formula]
 
         return json.dumps([entry(column) for column in self.columns])
@@ -93,14 +88,40 @@ class Inputs:
     @classmethod
     def from_json(cls, text: str) -> Inputs:
         def column(name: str, kind: str, formula: list[object] | None) -> Input:
-            computed = None if formula is None else from_formula(formula).alias(own_name(name))
-            return Input(name, kind, computed)
+            return Input(name, kind, None if formula is None else from_formula(formula))
 
         return cls([column(*entry) for entry in json.loads(text)])
 
 
 # The core checks these by their values.
 _ANY_KIND = ("label", "verified", "weight", "unit")
+
+
+def _as_fitted(found: pl.Series, column: Input, keys: pl.Schema) -> pl.Series:
+    if role_of(column.name) in _ANY_KIND or (column.name in keys and column.kind == "Null"):
+        return found
+    if _kind(found.dtype) != column.kind:
+        # A column that was empty at fitting is not read, and an empty one has any type.
+        if column.kind == "Null" or not (found.count() or "(" in column.kind):
+            return pl.repeat(None, len(found), eager=True).alias(column.name)
+        raise _retyped(found, column.kind)
+    fitted = keys.get(column.name, found.dtype)
+    # The hashes of these keys depend on their units and widths.
+    if fitted.is_temporal() or fitted.is_nested():
+        return found.cast(fitted, strict=False)
+    if fitted.is_decimal() or found.dtype.is_decimal():
+        cast = found.cast(fitted, strict=False)
+        if not cast.cast(found.dtype, strict=False).equals(found):
+            raise _retyped(found, fitted)
+        return cast
+    return found
+
+
+def _retyped(found: pl.Series, fitted: object) -> Exception:
+    return pl.exceptions.SchemaError(
+        f"column {own_name(found.name)!r} has type {found.dtype}, but the model was fitted on "
+        f"{fitted}. Cast it"
+    )
 
 
 def _kind(dtype: object) -> str:

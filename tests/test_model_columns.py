@@ -1,0 +1,126 @@
+"""Computed columns, selectors and keys of any type, in fitted and in saved models."""
+
+import copy
+import datetime as dt
+
+import polars as pl
+import polars.selectors as cs
+import pytest
+from polars.testing import assert_frame_equal
+
+import polars_tice as tice
+from polars_tice.model.formulas import from_formula
+
+AGE, BMI, SITE, DAY = map(pl.col, ("age", "bmi", "site", "day"))
+ROWS = tice.simulate_patients(600).drop("ill")
+ROWS = ROWS.with_columns(
+    day=(AGE * 300).cast(pl.Int32).cast(pl.Date),
+    pair=pl.concat_list(AGE, BMI),
+    both=pl.struct(AGE, BMI),
+)
+
+
+def reloaded(model, folder):
+    model.save(folder / "model.tice")
+    return tice.load(folder / "model.tice")
+
+
+@pytest.mark.filterwarnings("ignore:feature")
+@pytest.mark.parametrize(
+    "feature",
+    [
+        cs.numeric(),
+        cs.numeric().log(),
+        pl.nth(1),
+        (pl.col("age", "marker") / BMI).name.suffix("_ratio"),
+        pl.sum_horizontal(cs.float()),
+        pl.struct(cs.numeric(), (AGE * 2).alias("twice")),
+        pl.col("both").struct.field("age"),
+        pl.col("pair").list.to_array(2),
+        pl.col("pair").list.get(0),
+        AGE.cast(pl.Float32).cast(pl.Decimal(10, 2), strict=False),
+        SITE.cast(pl.Enum(["south", "east", "north"])).cast(pl.String).cast(pl.Categorical),
+        SITE.is_in(["east", "north"]) | AGE.is_between(30, 40, "left"),
+        SITE.str.to_uppercase().str.slice(1, 2).str.contains("A"),
+        DAY.dt.year() + DAY.dt.weekday() + DAY.dt.truncate("1mo").dt.ordinal_day(),
+        (DAY - dt.date(2000, 1, 1)).dt.total_days(),
+        DAY.cast(pl.Datetime("ms")) + dt.timedelta(days=3) > dt.datetime(2010, 1, 1),
+        DAY.is_in([dt.date(2011, 1, 26)]),
+        pl.when(AGE > 50).then(-BMI.round(1)).when(AGE > 30).then(pl.lit(2, pl.Int8)),
+        BMI.clip(20, 30) + BMI.clip(upper_bound=25).sqrt() + BMI.fill_nan(None).fill_null(0) ** 2,
+    ],
+    ids=range(19),
+)
+def test_a_computed_feature_means_the_same_in_a_saved_model_and_a_wider_table(feature, tmp_path):
+    model = tice.fit(ROWS, "diagnosed", ["marker", feature])
+    computed = ROWS.select(
+        "diagnosed",
+        "marker",
+        feature.name.prefix("made ")
+        if feature.meta.has_multiple_outputs()
+        else feature.alias("made"),
+    )
+    plain = tice.fit(computed, "diagnosed", computed.columns[1:])
+    wider = ROWS.select(pl.lit(1.5).alias("extra"), *reversed(ROWS.columns))
+    for one in (model, reloaded(model, tmp_path)):
+        assert_frame_equal(wider.select(one.predict()), computed.select(plain.predict()))
+
+
+def test_columns_that_cannot_be_told_apart_still_predict(tmp_path):
+    model = tice.fit(ROWS, "diagnosed", ["marker", pl.col("both").struct.unnest()])
+    plain = tice.fit(ROWS, "diagnosed", ["marker", "age", "bmi"])
+    assert_frame_equal(ROWS.select(copy.deepcopy(model).predict()), ROWS.select(plain.predict()))
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [["map_batches", ["col", "x"]], ["cast", ["col", "x"], {"dtype": ["read_csv", "x.csv"]}]],
+)
+def test_a_formula_names_only_listed_operations(formula):
+    with pytest.raises(ValueError, match="unknown"):
+        from_formula(formula)
+
+
+@pytest.mark.parametrize("name", ["", "*", "^a$", "number:", "a:b"])
+def test_a_key_may_have_any_name(name, tmp_path):
+    rows, usual = ROWS.rename({"site": name}), tice.fit(ROWS, "diagnosed", "marker", by="site")
+    model = reloaded(tice.fit(rows, "diagnosed", "marker", by=cs.by_name(name)), tmp_path)
+    assert_frame_equal(model.groups, usual.groups.rename({"site": name}))
+    assert_frame_equal(model.draws(2), usual.draws(2).rename({"site": name}))
+    assert_frame_equal(rows.select(model.predict()), ROWS.select(usual.predict()))
+
+
+def test_totals_take_selectors_and_expressions_of_keys():
+    model = tice.fit(ROWS, "diagnosed", "marker", by=["site", "smoker"])
+    assert_frame_equal(model.total(pl.all()), model.groups)
+    assert model.total(SITE == "east")["n_rows"][1] == (ROWS["site"] == "east").sum()
+
+
+@pytest.mark.filterwarnings("ignore:feature")
+def test_a_feature_that_was_empty_may_fill_and_a_nested_key_may_widen():
+    rows = ROWS.with_columns(later=None, key=pl.concat_list(AGE > 50).cast(pl.List(pl.Int8)))
+    model = tice.fit(rows, "diagnosed", ["marker", "later"], by="key")
+    new = rows.with_columns(later=SITE, key=pl.col("key").cast(pl.List(pl.Float64)))
+    assert_frame_equal(new.select(model.predict()), rows.select(model.predict()))
+
+
+def test_a_decimal_key_finds_the_group_of_an_equal_integer():
+    rows = ROWS.with_columns(key=(AGE > 50).cast(pl.Int64))
+    model = tice.fit(rows, "diagnosed", "marker", by="key")
+    new = rows.cast({"key": pl.Decimal(9, 2)})
+    assert_frame_equal(new.select(model.predict()), rows.select(model.predict()))
+    with pytest.raises(pl.exceptions.SchemaError, match="'key' has type Decimal"):
+        new.with_columns(pl.col("key") / 2).select(model.predict())
+
+
+def test_a_model_without_keys_compares_with_itself():
+    model = tice.fit(ROWS, "diagnosed", "marker")
+    assert model.compare(pl.lit(True), pl.lit(True)).row(0) == (0, 0, 0)
+
+
+def test_what_cannot_be_honoured_is_refused():
+    with pytest.raises(ValueError, match="Paper"):
+        tice.fit(ROWS, "diagnosed", "marker", method=tice.Paper()).draws()
+    for option in ("effort", "weight", "verified"):
+        with pytest.raises(ValueError, match=f"Leave out {option}="):
+            tice.rules("diagnosed", "marker", **{option: "age"})
