@@ -113,6 +113,18 @@ def test_a_decimal_key_finds_the_group_of_an_equal_integer():
         new.with_columns(pl.col("key") / 2).select(model.predict())
 
 
+def test_a_selector_may_match_nothing():
+    model = tice.fit(ROWS, "diagnosed", ["marker", cs.duration().dt.total_days()])
+    plain = tice.fit(ROWS, "diagnosed", "marker")
+    assert_frame_equal(ROWS.select(model.predict()), ROWS.select(plain.predict()))
+
+
+def test_a_key_of_objects_is_refused():
+    rows = ROWS.with_columns(key=pl.Series([object()] * len(ROWS)))
+    with pytest.raises(pl.exceptions.ComputeError, match="'key' has type Object"):
+        tice.fit(rows, "diagnosed", "marker", by="key")
+
+
 def test_a_model_without_keys_compares_with_itself():
     model = tice.fit(ROWS, "diagnosed", "marker")
     assert model.compare(pl.lit(True), pl.lit(True)).row(0) == (0, 0, 0)

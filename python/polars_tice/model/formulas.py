@@ -133,5 +133,7 @@ def is_row_wise(expr: pl.Expr, schema: pl.Schema) -> bool:
     """Whether each row's value depends on that row alone. Only then does Polars filter first."""
     marker = "row " * max(map(len, schema), default=1)
     table = pl.LazyFrame(schema={**schema, marker: pl.Boolean})
-    query = table.select(pl.struct(expr).alias("value"), marker).filter(marker)
+    # A selector may match nothing, and a struct needs a field.
+    value = pl.struct(expr, pl.col(marker).alias(2 * marker)).alias("value")
+    query = table.select(value, marker).filter(marker)
     return not query.explain().lstrip().startswith("FILTER")

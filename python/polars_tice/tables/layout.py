@@ -43,6 +43,10 @@ class Layout:
         self.schema = pl.LazyFrame(schema=schema).select(self.projection).collect_schema()
         self.by = named(self.schema, "by")
         self.keys = self.by + named(self.schema, "strata")
+        if key := next((key for key in self.keys if self.schema[key] == pl.Object), None):
+            raise pl.exceptions.ComputeError(
+                f"key {own_name(key)!r} has type Object. Convert it to numbers or text first"
+            )
 
         # As in `agg`, a selector passes over the keys.
         others = named(self.schema, *self.query.roles)
