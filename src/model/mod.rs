@@ -5,6 +5,8 @@ pub mod mixture;
 mod ranker;
 mod rows;
 mod scorer;
+#[cfg(test)]
+mod tests;
 
 use std::sync::Arc;
 
@@ -18,6 +20,7 @@ use crate::groups::cell::Cell;
 use crate::groups::sum::Sums;
 use crate::options::Options;
 use crate::report::Status;
+use crate::stats::Totals;
 
 /// Its fields, and those of all that it holds, make the format of a saved file.
 #[derive(Serialize, Deserialize)]
@@ -41,6 +44,11 @@ impl Model {
         let fits = |(ranker, scorer): &(Arc<Ranker>, Scorer)| {
             ranker.is_valid() && scorer.is_valid(self.cells.len(), ranker.edges.n_bins())
         };
-        self.rows.as_ref().is_none_or(fits)
+        // Any sum of counts must fit Polars' integers.
+        let n_rows = self.cells.iter().try_fold(0, |sum: i64, Cell { estimate, .. }| {
+            let Totals { rows, labeled } = estimate.totals;
+            sum.checked_add_unsigned(rows.max(estimate.n_independent)).filter(|_| labeled <= rows)
+        });
+        n_rows.is_some() && self.rows.as_ref().is_none_or(fits)
     }
 }
