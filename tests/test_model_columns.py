@@ -113,6 +113,17 @@ def test_a_decimal_key_finds_the_group_of_an_equal_integer():
         new.with_columns(pl.col("key") / 2).select(model.predict())
 
 
+@pytest.mark.parametrize(
+    "make", [lambda of: of.abs().name.suffix("_abs"), pl.struct, pl.sum_horizontal]
+)
+def test_a_renamed_or_merged_selector_passes_over_the_label_and_the_options(make):
+    rows = ROWS.select(pl.col("diagnosed").cast(pl.Int8), "age", "bmi", "marker")
+    selected, named = make(cs.numeric()), make(pl.col("bmi", "marker"))
+    for find in (tice.estimate_groups, lambda rows, *a, **k: rows.select(tice.estimate(*a, **k))):
+        found, expected = (find(rows, "diagnosed", one, weight="age") for one in (selected, named))
+        assert_frame_equal(found, expected)
+
+
 def test_a_selector_may_match_nothing():
     model = tice.fit(ROWS, "diagnosed", ["marker", cs.duration().dt.total_days()])
     plain = tice.fit(ROWS, "diagnosed", "marker")
@@ -133,6 +144,8 @@ def test_a_model_without_keys_compares_with_itself():
 def test_what_cannot_be_honoured_is_refused():
     with pytest.raises(ValueError, match="Paper"):
         tice.fit(ROWS, "diagnosed", "marker", method=tice.Paper()).draws()
+    with pytest.raises(ValueError, match="max_bias"):
+        tice.estimate("diagnosed", "marker", method=tice.Paper(), max_bias=3)
     for option in ("effort", "weight", "verified"):
         with pytest.raises(ValueError, match=f"Leave out {option}="):
             tice.rules("diagnosed", "marker", **{option: "age"})

@@ -10,6 +10,7 @@ import polars as pl
 from polars.plugins import register_plugin_function
 
 from polars_tice import _native
+from polars_tice._trees import passing_over
 from polars_tice.options import Options, Paper, Settings, refuse_unknown, share
 
 Column: TypeAlias = str | pl.Expr
@@ -29,6 +30,8 @@ class Query:
     ) -> None:
         refuse_unknown(options, Options.__optional_keys__)
         self.settings = Settings(**options)
+        if "max_bias" in options:
+            self.settings.require_forest("max_bias=")
         method = self.settings.method
         fold = method.fold_column if isinstance(method, Paper) else None
         others = {**self.settings.columns, "fold": fold}
@@ -53,10 +56,11 @@ class Query:
     def columns(self) -> list[pl.Expr]:
         """Every input, named for its role."""
         tagged = [expr.name.prefix(f"{role}:") for role, expr in self.roles.items()]
+        reserved = self.reserved
         for position, feature in enumerate(self.features):
             role = "selected" if feature.meta.has_multiple_outputs() else "feature"
             # Polars panics when it hands a plugin a name with a NUL.
-            printable = feature.name.replace("\0", "\\0", literal=True)
+            printable = passing_over(reserved, feature).name.replace("\0", "\\0", literal=True)
             tagged.append(printable.name.prefix(f"{role}{position}:"))
         return tagged + self._prior
 

@@ -6,7 +6,6 @@ data: an operation listed in `operations`, then its operands, then perhaps a dic
 
 from __future__ import annotations
 
-import io
 import json
 import warnings
 from operator import attrgetter
@@ -14,6 +13,7 @@ from typing import Any
 
 import polars as pl
 
+from polars_tice._trees import from_tree, to_tree
 from polars_tice.model.operations import (
     FUNCTIONS,
     METHODS,
@@ -73,15 +73,6 @@ def from_formula(formula: list[Any]) -> pl.Expr:
         warnings.simplefilter("ignore", DeprecationWarning)
         found: pl.Expr = method(*others, **options)
     return found
-
-
-def to_tree(expr: pl.Expr) -> Any:
-    """Polars' own serialisation, which must never leave this process."""
-    return json.loads(expr.meta.serialize(format="json"))
-
-
-def from_tree(node: object) -> pl.Expr:
-    return pl.Expr.deserialize(io.StringIO(json.dumps(node)), format="json")
 
 
 def _literal(value: Any, dtype: list[Any] | None = None) -> pl.Expr:

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 import polars.selectors as cs
 
-from polars_tice.model.formulas import from_tree, to_tree
+from polars_tice._trees import from_tree, to_tree
 
 # These take all of a selector's columns at once. Any other operation is repeated for each.
 _GATHERING = ("AsStruct", "Coalesce", "Horizontal", "Concat")

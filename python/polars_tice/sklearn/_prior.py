@@ -77,6 +77,9 @@ class PriorEstimator(BaseEstimator):
             max_bias=self.max_bias,
         )
         Settings(**options)
+        if isinstance(method, Paper):
+            # That was the default, or it would have been refused.
+            del options["max_bias"]
         metadata = {"effort": effort, "verified": verified, "review": review}
         X, labeled = checked(self, X, reset=True), labels(y)
         rows = Rows(X, labeled, options, sample_weight=sample_weight, **metadata)
