@@ -8,7 +8,8 @@ use crate::table::Group;
 use crate::table::column::{Column, Source};
 use crate::table::values::{Strided, Values};
 
-const PIECE: usize = 1 << 13;
+/// Rows are shared between cores in pieces of this many.
+pub const PIECE: usize = 1 << 13;
 
 /// If there are units, all rows of a unit are in one chunk.
 pub struct Chunk<'a> {

@@ -41,6 +41,11 @@ pub struct Placer {
     pub largest: Option<[f64; 2]>,
 }
 
+#[inline(always)]
+fn code(bin: u8, labeled: bool) -> u8 {
+    2 * bin + u8::from(labeled)
+}
+
 impl Placer {
     pub fn place(&self, chunk: &Chunk) -> Result<Placed> {
         let (weights, efforts) = (Factor::weights(&chunk.rows)?, Factor::efforts(&chunk.rows)?);
@@ -50,7 +55,7 @@ impl Placer {
         let mut push = |row: usize, labeled: bool, factors: [f64; 2]| {
             placed.cells.push(chunk.cells[row]);
             placed.checks.extend(checks.get_mut(row).map(Option::take));
-            placed.codes.push(2 * bins[row] + u8::from(labeled));
+            placed.codes.push(code(bins[row], labeled));
             if let Some(largest) = self.largest {
                 let [weight, effort] = [0, 1].map(|which| factors[which] / largest[which]);
                 placed
@@ -63,6 +68,10 @@ impl Placer {
                 let factors = [&weights, &efforts].map(|factor| factor.of(units, &unit));
                 push(units.rows(&unit)[0].row as usize, unit.labeled, factors);
             }),
+            None if self.largest.is_none() => {
+                let codes = bins.iter().zip(chunk.rows.labeled).map(|(&bin, &labeled)| code(bin, labeled)).collect();
+                return Ok(Placed { cells: chunk.cells.clone(), codes, checks, ..Placed::default() });
+            }
             None => chunk.rows.labeled.iter().enumerate().for_each(|(row, &labeled)| {
                 push(row, labeled, [weights.of_row(row), efforts.of_row(row)]);
             }),

@@ -3,9 +3,10 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
-use super::Chunk;
 use super::census::Size;
+use super::chunk::{Chunk, PIECE};
 use crate::error::Result;
+use crate::kernels::parallel;
 use crate::kernels::random::mix;
 use crate::sample::order::row_keys;
 use crate::sample::sampling_rates;
@@ -63,8 +64,15 @@ impl Plan {
             let others = [rows.score, rows.weight, rows.effort, rows.verified, rows.review];
             let columns: Vec<Column> = rows.features.iter().copied().chain(others.into_iter().flatten()).collect();
             let keys = row_keys(&columns, rows.n_rows(), self.seed);
-            let of_row = |(row, (&key, &labeled))| draw(row, labeled, mix(key ^ chunk.cells[row], u64::from(labeled)));
-            return Ok(keys.iter().zip(rows.labeled).enumerate().map(of_row).unzip());
+            let (mut priorities, mut rates) = (vec![0.0; keys.len()], vec![0.0; keys.len()]);
+            let pieces = priorities.chunks_mut(PIECE).zip(rates.chunks_mut(PIECE)).zip((0..).step_by(PIECE));
+            parallel::map(keys.len(), pieces, |((priorities, rates), first)| {
+                for ((priority, rate), row) in priorities.iter_mut().zip(rates).zip(first..) {
+                    let labeled = rows.labeled[row];
+                    (*priority, *rate) = draw(row, labeled, mix(keys[row] ^ chunk.cells[row], labeled.into()));
+                }
+            });
+            return Ok((priorities, rates));
         };
 
         let mut priorities = vec![NEVER; rows.n_rows()];

@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use super::census::Size;
+use super::chunk::PIECE;
 use super::placer::{Placed, STEPS, Sums};
 use super::verify::KeyedCheck;
 use crate::checks::Check;
 use crate::error::{Error, Result};
 use crate::evidence::histogram::{Bin, Histogram};
+use crate::kernels::parallel;
 use crate::stats::Count;
 
 /// Where a cell's slots are.
@@ -49,10 +51,15 @@ impl Tally {
     }
 
     /// `index` gives the number of the cell that has a hash.
-    pub fn add(&mut self, placed: &Placed, index: impl Fn(u64) -> Option<usize>) -> Result<()> {
+    pub fn add(&mut self, placed: &Placed, index: impl Fn(u64) -> Option<usize> + Sync) -> Result<()> {
         // Looking all cells up first lets their cache misses overlap.
-        let cells: Option<Vec<usize>> = placed.cells.iter().map(|&cell| index(cell)).collect();
-        for (nth, (cell, &code)) in cells.ok_or(Error::TableChanged)?.into_iter().zip(&placed.codes).enumerate() {
+        let look_up = |cells: &[u64]| cells.iter().map(|&cell| Some(index(cell)? as u32)).collect::<Option<Vec<_>>>();
+        let cells: Option<Vec<_>> =
+            parallel::map(placed.cells.len(), placed.cells.chunks(PIECE), look_up).into_iter().collect();
+        for (nth, (cell, &code)) in
+            cells.ok_or(Error::TableChanged)?.concat().into_iter().zip(&placed.codes).enumerate()
+        {
+            let cell = cell as usize;
             let (shelf, count) = (&mut self.shelves[cell], placed.counts.get(nth).map_or(1, |&count| count as u64));
             shelf.left = shelf.left.checked_sub(count).ok_or(Error::TableChanged)?;
             let slot = match shelf.counts {

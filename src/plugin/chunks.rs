@@ -58,7 +58,8 @@ fn on_chunk<R: Send>(rows: &Series, job: impl FnOnce(&Chunk) -> Result<R> + Send
 }
 
 pub fn values<T: PolarsNumericType>(series: &Series) -> PyResult<Vec<T::Native>> {
-    Ok(series.unpack::<T>().map_err(python_error)?.into_no_null_iter().collect())
+    let chunks = series.unpack::<T>().map_err(python_error)?.data_views();
+    Ok(chunks.collect::<Vec<_>>().concat())
 }
 
 pub fn bools(name: &str, values: impl Iterator<Item = bool>) -> Series {

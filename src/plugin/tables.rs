@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3_polars::PySeries;
 
 use super::chunks::{bools, from_bytes, python_error, to_bytes, values, with_chunk};
+use super::input::on_pool;
 use super::output::structs;
 use crate::groups::census;
 use crate::groups::fit::{self, Task};
@@ -189,7 +190,7 @@ impl Fit {
             },
             sums: (0..sums[0].len()).map(|row| std::array::from_fn(|at| sums[at][row])).collect(),
         };
-        Ok(py.detach(|| fit.add(&placed))?)
+        Ok(py.detach(|| on_pool(placed.cells.len(), || fit.add(&placed)))?)
     }
 
     /// The cells to examine alone, as a struct of `cell`, `kept` rows and, if sampled, true counts. Then their plan.

@@ -12,14 +12,12 @@ pub type Plane = [Line; GRID];
 const FLOOR: f32 = -30.0;
 
 #[inline(always)]
-pub fn add_scaled(sum: &mut Line, line: &Line, factor: f64) {
-    for at in 0..GRID {
-        sum[at] += line[at] * factor as f32;
-    }
+pub fn add_scaled(sum: &mut [f32], line: &[f32], factor: f64) {
+    sum.iter_mut().zip(line).for_each(|(sum, value)| *sum += value * factor as f32);
 }
 
 #[inline(always)]
-pub fn exp_below(logs: &mut Line, highest: f32) {
+pub fn exp_below(logs: &mut [f32], highest: f32) {
     for log in logs {
         *log = rough_exp(if *log - highest > FLOOR { *log - highest } else { FLOOR });
     }

@@ -119,9 +119,7 @@ impl Population {
                 add_scaled(&mut of_labeled, &tables.log_purity, temper * trial.labeled);
             }
             if trial.unlabeled() > 0.0 {
-                for (line, logs) in labels.iter_mut().zip(&tables.log_unlabeled) {
-                    add_scaled(line, logs, temper * trial.unlabeled());
-                }
+                add_scaled(labels.as_flattened_mut(), tables.log_unlabeled.as_flattened(), temper * trial.unlabeled());
             }
         }
         let mut highest = [f32::MIN; GRID];
@@ -133,9 +131,7 @@ impl Population {
             }
         }
         let highest = highest.into_iter().fold(f32::MIN, f32::max);
-        for line in &mut labels {
-            exp_below(line, highest);
-        }
+        exp_below(labels.as_flattened_mut(), highest);
         Likelihood { labels, hint, rows: count.rows }
     }
 
@@ -145,7 +141,8 @@ impl Population {
         let mut priors = [self.prior.log_shift; HINT_ERRORS.len()];
         for (line, error) in priors.iter_mut().zip(HINT_ERRORS) {
             add_scaled(line, &cell.hint, 1.0 / (1.0 + cell.rows * self.information * error * error));
-            exp_below(line, line.iter().copied().fold(f32::MIN, f32::max));
+            let highest = line.iter().copied().fold(f32::MIN, f32::max);
+            exp_below(line, highest);
             let total: f32 = line.iter().sum();
             line.iter_mut().for_each(|chance| *chance /= total);
         }
