@@ -14,7 +14,7 @@ const MODEL_ERROR: f64 = 0.007;
 const LEAST_REACH: f64 = 0.7;
 /// The bound multiplies noisy label rates. Its standard error is this × prior × (1 - prior / bound), which levels off because a
 /// long slope is mostly the ranking's blur, and that already makes the bound too high.
-const BOUND_ERROR: f64 = 0.21;
+const BOUND_ERROR: f64 = 0.27;
 /// The fit never quite reaches a c of 1, so this many hidden rows may be none.
 const UNSURE_ROWS: f64 = 2.0;
 
@@ -57,7 +57,9 @@ pub fn limits(profile: &Profile, ceiling: &Ceiling, independent: Totals, options
     let upper = |max_bias: f64| {
         let [bound, far] = [c, low_c].map(|c| profile.highest_prior(&rates, c, max_bias));
         let error = bound_error(prior, bound);
-        bound + reach(bound, REACH_UP * (far - bound), error * error, options.z)
+        // Overlap makes c too low and so the bound too high, which leaves no room for a c that is lower still.
+        let of_fit = if ceiling.has_plateau || max_bias == 1.0 { REACH_UP * (far - bound) } else { 0.0 };
+        bound + reach(bound, of_fit, error * error, options.z)
     };
     [if ceiling.has_plateau { lower.max(least) } else { least }, upper(options.max_bias).max(upper(1.0))]
 }
