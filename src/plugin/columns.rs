@@ -8,7 +8,9 @@ use polars_arrow::types::NativeType;
 use super::units::{in_common_units, show};
 use crate::kernels::bitmap::Bits;
 use crate::table::column::{BLOCK, Source};
-use crate::table::values::{Number, Numbers, SHORT_TEXT, Strided, Text, Values, short_text_key, text_key};
+use crate::table::values::{
+    Number, Numbers, SHORT_TEXT, Strided, Text, Values, short_text_key, short_text_keys, text_key,
+};
 
 /// Where a field's value for row `r` lies in its array: at `offset + r * stride`.
 #[derive(Clone, Copy)]
@@ -174,6 +176,17 @@ impl Text for Strings<'_> {
         let view = self.array.views()[self.layout.at(row)];
         if view.length as usize <= SHORT_TEXT { short_text_key(view.as_u128()) } else { text_key(self.get(row)) }
     }
+
+    fn keys(&self, first: usize, out: &mut [u64]) {
+        let mut any_left = self.layout.stride != 1;
+        if !any_left {
+            let views: &[[u64; 2]] = bytemuck::cast_slice(&self.array.views()[self.layout.at(first)..][..out.len()]);
+            any_left = short_text_keys(views, out);
+        }
+        if any_left {
+            out.iter_mut().enumerate().for_each(|(row, slot)| *slot = self.key(first + row));
+        }
+    }
 }
 
 /// Codes mean nothing outside one process, so categories are known by their strings.
@@ -203,6 +216,7 @@ impl Text for Categories<'_> {
         self.mapping.cat_to_str(self.codes[row]).unwrap_or_default()
     }
 
+    #[inline(always)]
     fn key(&self, row: usize) -> u64 {
         self.keys.get(self.codes[row] as usize).copied().unwrap_or_else(|| text_key(self.get(row)))
     }

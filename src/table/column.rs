@@ -6,6 +6,8 @@ use crate::kernels::simd::vectorized;
 
 /// How many rows are converted at a time, so that they stay in the fastest cache.
 pub const BLOCK: usize = 1024;
+/// To key one in this many rows of text, it is faster to key them all in order.
+const ROWS_PER_GATHERED: usize = 3;
 /// The code of a null flag, beside 0 and 1.
 pub const MISSING_FLAG: u8 = 2;
 
@@ -99,8 +101,20 @@ impl<'a> Column<'a> {
         self.fill_nulls(buffer, f64::NAN);
     }
 
+    /// `rows` as a slice, if each follows the one before.
+    pub fn run(self, rows: &[u32]) -> Option<Self> {
+        let (&first, &last) = rows.first().zip(rows.last())?;
+        let follow = || rows.iter().zip(&rows[1..]).fold(true, |all, (row, &next)| all & (row.wrapping_add(1) == next));
+        (last.wrapping_sub(first) as usize == rows.len() - 1 && vectorized!(_ => follow()))
+            .then(|| self.slice(first as usize, rows.len()))
+    }
+
     /// As `read`, for chosen rows.
     pub fn gather<'b>(self, rows: &[u32], buffer: &'b mut Vec<f64>) -> &'b [f64] {
+        if let Some(run) = self.run(rows) {
+            run.copy_to(buffer);
+            return buffer;
+        }
         buffer.resize(rows.len(), 0.0);
         let slots = buffer.iter_mut().zip(rows);
         match self.values() {
@@ -133,9 +147,19 @@ impl<'a> Column<'a> {
 
     /// As `keys`, for chosen rows.
     pub fn gather_keys<'b>(self, rows: &[u32], buffer: &'b mut Vec<f64>) -> &'b [u64] {
+        if let Some(run) = self.run(rows) {
+            return run.keys(buffer);
+        }
         if let Values::Text(text) = self.values() {
+            if rows.len() * ROWS_PER_GATHERED >= self.len {
+                let mut all = Vec::new();
+                let all = self.keys(&mut all);
+                buffer.clear();
+                buffer.extend(rows.iter().map(|&row| f64::from_bits(all[row as usize])));
+                return bytemuck::cast_slice(buffer);
+            }
             buffer.resize(rows.len(), 0.0);
-            let keys = bytemuck::cast_slice_mut(buffer);
+            let keys: &mut [u64] = bytemuck::cast_slice_mut(buffer);
             text.gather_keys(self.first, rows, keys);
             self.fill_gathered_nulls(rows, keys, MISSING);
             return keys;

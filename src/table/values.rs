@@ -149,6 +149,18 @@ pub fn short_text_key(view: u128) -> u64 {
     mix(mix(view as u64, 0), (view >> 64) as u64)
 }
 
+/// Keys views as if all held their text, and returns whether any does not.
+pub fn short_text_keys(views: &[[u64; 2]], out: &mut [u64]) -> bool {
+    vectorized!(_ => {
+        let mut any_long = false;
+        for (slot, &[low, high]) in out.iter_mut().zip(views) {
+            any_long |= low as u32 > SHORT_TEXT as u32;
+            *slot = short_text_key(u128::from(low) | u128::from(high) << 64);
+        }
+        any_long
+    })
+}
+
 /// Writes a value as the user knows it, such as a date for a count of days.
 pub type Show<'a> = Box<dyn Fn(f64) -> String + Sync + Send + 'a>;
 

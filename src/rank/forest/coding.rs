@@ -126,6 +126,9 @@ impl Coding {
                 binning.code(column.gather(rows, &mut buffer), &mut lanes);
                 lanes
             }
+            (Self::Flag, Values::Flags(bits)) if let Some(run) = column.run(rows) => {
+                run.flags(bits).into_iter().map(flag_code).collect()
+            }
             (Self::Flag, Values::Flags(bits)) if rows.len() * 16 > column.len => {
                 let flags = column.flags(bits);
                 rows.iter().map(|&row| flag_code(flags[row as usize])).collect()

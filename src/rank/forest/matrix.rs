@@ -59,10 +59,12 @@ impl Matrix {
         }
     }
 
-    #[inline(always)]
+    // Inside a round it runs out of registers.
+    #[inline(never)]
     pub fn set_lane(&mut self, lane: usize, codes: impl Iterator<Item = u8>) {
-        let (bytes, stride) = (self.blocks.as_flattened_mut(), self.width * LANES);
-        codes.enumerate().for_each(|(row, code)| bytes[row * stride + lane] = code);
+        let rows = self.blocks.chunks_exact_mut(self.width).zip(codes);
+        let (block, lane) = (lane / LANES, lane % LANES);
+        rows.for_each(|(row, code)| row[block][lane] = code);
     }
 }
 

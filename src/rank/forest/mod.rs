@@ -8,18 +8,23 @@ mod projection;
 mod round;
 pub mod split;
 mod splitter;
+mod strip;
 mod summary;
 mod target_encoding;
 #[cfg(test)]
 mod tests;
 mod tree;
 mod votes;
+mod walk;
+
+use std::sync::OnceLock;
 
 use coding::{Coded, Coding};
 use crossing::Cross;
 use round::{FIRST_RATE_LANE, Halves, Round, Table, Training};
 use serde::{Deserialize, Serialize};
 use votes::{Stacking, Votes};
+use walk::Walk;
 
 use crate::kernels::parallel;
 use crate::table::column::Column;
@@ -56,6 +61,8 @@ pub struct Forest {
     stacking: Stacking,
     /// The most labelled examples that one threshold on one feature parts from all unlabelled ones.
     pub given_away: usize,
+    #[serde(skip)]
+    walk: OnceLock<Walk>,
 }
 
 /// Trees on many rows agree more, so fewer of them do. On wide tables each round costs more too.
@@ -84,24 +91,20 @@ impl Forest {
         crosses.iter().for_each(|cross| coded.push(cross.code(&coded, n_rows)));
         let n_tries = if crosses.is_empty() { 1 } else { TRIES_IF_INTRICATE };
         let table = Table::new(&coded, &examples.halves);
-        let training = Training::new(&table, &coded, n_levels(&codings, &crosses), n_tries, &examples.labeled);
+        let training = Training::new(&table, n_levels(&codings, &crosses), n_tries, &examples.labeled);
 
         let n_rounds = n_rounds(n_rows, features.len());
         let shares = parallel::map_shares(n_rows * (features.len() + 16), n_rounds, |share| {
-            let (mut halves, mut votes) = (Halves::default(), Votes::new(n_rows));
+            let mut halves = Halves::default();
             let play = |index| {
-                halves.cut(&table, &training.rows, index);
-                let round = halves.learn(&table, &training, seed);
-                halves.vote(&table, &round, &mut votes);
-                round
+                halves.cut(&table, &training, index);
+                halves.learn(&table, &training, seed)
             };
-            (share.map(play).collect::<Vec<_>>(), votes)
+            share.map(play).collect::<Vec<_>>()
         });
-        let (mut rounds, mut votes) = (Vec::with_capacity(n_rounds), Votes::new(n_rows));
-        for (some_rounds, some_votes) in shares {
-            rounds.extend(some_rounds);
-            votes.add(&some_votes);
-        }
+        let rounds: Vec<Round> = shares.into_iter().flatten().collect();
+        let walk = round::plan(&rounds, table.n_own_lanes());
+        let votes = Votes::cast(&table, &rounds, &walk);
         let stacking = Stacking::learn(&votes, &examples.labeled, n_rounds);
         let lifts = stacking.lifts(&votes);
         (
@@ -112,6 +115,7 @@ impl Forest {
                 rounds,
                 stacking,
                 given_away: training.given_away,
+                walk: walk.into(),
             },
             lifts,
         )
@@ -121,7 +125,7 @@ impl Forest {
     ///
     /// `features` must be of the kinds that the forest grew on, and in the same order.
     pub fn lifts(&self, features: &[Column], halves: &[Option<u32>]) -> Vec<f64> {
-        let piece = ((1 << 18) / features.len().max(32)).max(256);
+        let piece = ((1 << 18) / features.len().max(32)).next_multiple_of(strip::STRIP).max(strip::STRIP);
         let mut lifts = vec![0.0; halves.len()];
         let pieces = lifts.chunks_mut(piece).zip(halves.chunks(piece)).zip((0u32..).step_by(piece));
         parallel::map(halves.len() * features.len(), pieces, |((lifts, halves), first)| {
@@ -141,13 +145,8 @@ impl Forest {
         let mut coded: Vec<Coded> = self.codings.iter().zip(features).map(code).collect();
         self.crosses.iter().for_each(|cross| coded.push(cross.code(&coded, rows.len())));
         let table = Table::new(&coded, halves);
-        let all: Vec<u32> = (0..table.n_rows() as u32).collect();
-        let (mut halves, mut votes) = (Halves::default(), Votes::new(all.len()));
-        for (index, round) in self.rounds.iter().enumerate() {
-            halves.cut(&table, &all, index);
-            halves.vote(&table, round, &mut votes);
-        }
-        self.stacking.lifts(&votes)
+        let walk = self.walk.get_or_init(|| round::plan(&self.rounds, table.n_own_lanes()));
+        self.stacking.lifts(&Votes::cast(&table, &self.rounds, walk))
     }
 
     /// Whether scoring `n_features` columns is safe, which a forest from an altered file may not be.

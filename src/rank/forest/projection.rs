@@ -1,10 +1,11 @@
 //! A linear score that a tree may split on. With few labels it sees what many weak features say together.
 
 use fearless_simd::prelude::*;
-use fearless_simd::{i16x32, i32x16, u8x32, u16x32};
+use fearless_simd::{f32x8, i16x16, i16x32, i32x8, i32x16, u8x32, u16x32, u32x8};
 use serde::{Deserialize, Serialize};
 
 use super::matrix::{Block, LANES, Matrix, TOP_CODE};
+use super::strip::{RUN, Strip};
 
 /// The lane that holds the score.
 pub const PROJECTION_LANE: usize = 0;
@@ -45,8 +46,7 @@ pub struct Projection {
 pub struct Scratch {
     sums: [Vec<u32>; 2],
     weights: Vec<f32>,
-    /// After `fill`, each row's code is in its lowest byte.
-    pub scores: Vec<i32>,
+    scores: Vec<i32>,
 }
 
 impl Projection {
@@ -85,7 +85,7 @@ impl Projection {
         let distance: i64 = scratch.scores.iter().map(|&score| (i64::from(score) - mean).abs()).sum();
         (projection.mean, projection.scale) =
             (mean as i32, CODES_PER_DISTANCE * n_rows as f32 / distance.max(1) as f32);
-        projection.write(matrix, &mut scratch.scores);
+        projection.write(simd, matrix, &mut scratch.scores);
         projection
     }
 
@@ -104,10 +104,47 @@ impl Projection {
         variances.map(move |variance| variance / total)
     }
 
+    /// Gives each row of `strip` the code from its side's projection.
     #[inline(always)]
-    pub fn fill<S: Simd>(&self, simd: S, matrix: &mut Matrix, scratch: &mut Scratch) {
-        self.score(simd, matrix, &mut scratch.scores);
-        self.write(matrix, &mut scratch.scores);
+    pub fn fill<S: Simd>(simd: S, by_side: [&Self; 2], strip: &mut Strip) {
+        const ROWS: usize = RUN / 2;
+        let weights = by_side.map(|projection| projection.weights.as_chunks::<2>().0);
+        let n_parts = 2 * strip.sides().len();
+        for part in 0..n_parts {
+            let parts: &[[u8; ROWS]] = bytemuck::cast_slice(strip.runs());
+            // Each word holds four rows, and sum k is for the kth of them.
+            let mut sums = [[i32x8::splat(simd, 0); 4]; 2];
+            for (pair, (first, second)) in weights[0].iter().zip(weights[1]).take(strip.n_pairs()).enumerate() {
+                let a: u32x8<S> = u8x32::from_slice(simd, &parts[2 * pair * n_parts + part]).bitcast();
+                let b: u32x8<S> = u8x32::from_slice(simd, &parts[(2 * pair + 1) * n_parts + part]).bitcast();
+                let (low, high) = ((a & 0xffff) | (b << 16), (a >> 16) | (b & 0xffff_0000));
+                let codes = [low, low >> 8, high, high >> 8];
+                for (sums, &weights) in sums.iter_mut().zip([first, second]) {
+                    let weights: i16x16<S> = u32x8::splat(simd, bytemuck::cast(weights)).bitcast();
+                    for (sum, &codes) in sums.iter_mut().zip(&codes) {
+                        *sum += weights.pairwise_dot_product((codes & 0x00ff_00ff).bitcast::<i16x16<S>>());
+                    }
+                }
+            }
+            let mut words = [u32x8::splat(simd, 0); 2];
+            for side in 0..2 {
+                for row in 0..4 {
+                    words[side] |= (by_side[side].codes(sums[side][row]) & 0xff) << (8 * row as u32);
+                }
+            }
+            let (codes, sides) = strip.lane_mut(PROJECTION_LANE);
+            let is_first = u8x32::from_slice(simd, &sides[part * ROWS..][..ROWS]).simd_eq(0);
+            let chosen: u8x32<S> = is_first.select(words[0].bitcast::<u8x32<S>>(), words[1].bitcast());
+            chosen.store_slice(&mut codes[part * ROWS..][..ROWS]);
+        }
+    }
+
+    /// Each score's code, in its lowest byte.
+    #[inline(always)]
+    fn codes<S: Simd>(&self, scores: i32x8<S>) -> u32x8<S> {
+        let codes = (scores - self.mean).to_float::<f32x8<S>>() * self.scale + MIDDLE_CODE;
+        // Adding 2^23 leaves a float's whole part in its lowest bits.
+        (codes.max(0.0).min(f32::from(TOP_CODE)) + 8_388_608.0).to_bits()
     }
 
     #[inline(always)]
@@ -125,12 +162,43 @@ impl Projection {
     }
 
     #[inline(always)]
-    fn write(&self, matrix: &mut Matrix, scores: &mut [i32]) {
-        for score in scores.iter_mut() {
-            // Adding 2^23 leaves a float's whole part in its lowest bits, which vectorises where a cast would not.
-            let code = (score.wrapping_sub(self.mean) as f32 * self.scale + MIDDLE_CODE).clamp(0.0, TOP_CODE.into());
-            *score = (code + 8_388_608.0).to_bits() as i32;
+    fn write<S: Simd>(&self, simd: S, matrix: &mut Matrix, scores: &mut Vec<i32>) {
+        scores.resize(matrix.n_rows().next_multiple_of(8), 0);
+        for scores in scores.as_chunks_mut::<8>().0 {
+            self.codes(i32x8::from_slice(simd, scores)).cast_signed().store_slice(scores);
         }
-        matrix.set_lane(PROJECTION_LANE, scores.iter().map(|&code| code as u8));
+        matrix.set_lane(PROJECTION_LANE, scores[..matrix.n_rows()].iter().map(|&code| code as u8));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::kernels::random::Random;
+    use crate::kernels::simd::{at_every_level, vectorized};
+
+    #[test]
+    fn a_strip_gets_the_codes_that_each_side_learned_with() {
+        const ROWS: usize = 150;
+        let mut random = Random::new(3);
+        let lanes: Vec<Vec<u8>> = (0..35).map(|_| (0..ROWS).map(|_| random.below(128) as u8).collect()).collect();
+        let lanes: Vec<&[u8]> = lanes.iter().map(Vec::as_slice).collect();
+        let halves: Vec<u32> = (0..ROWS).map(|_| random.bits() as u32).collect();
+        let precisions: Vec<f32> = (0..64).map(|lane| if (1..35).contains(&lane) { 1e-3 } else { 0.0 }).collect();
+        at_every_level(|level| {
+            let learned = [20, 70].map(|n_labeled| {
+                let (mut matrix, mut scratch) = (Matrix::from_lanes(lanes.clone()), Scratch::default());
+                (
+                    vectorized!(simd => Projection::learn(simd, &mut matrix, n_labeled, &precisions, &mut scratch)),
+                    matrix,
+                )
+            });
+            let mut strip = Strip::new(lanes.len(), ROWS);
+            strip.load(0, &lanes, 0..ROWS);
+            strip.set_sides(&halves, 0);
+            vectorized!(simd => Projection::fill(simd, [&learned[0].0, &learned[1].0], &mut strip));
+            let code = |row: usize| learned[halves[row] as usize % 2].1.row(row as u32)[0][PROJECTION_LANE];
+            assert_eq!(strip.lane_mut(PROJECTION_LANE).0[..ROWS], (0..ROWS).map(code).collect::<Vec<_>>(), "{level}");
+        });
     }
 }

@@ -1,14 +1,18 @@
 //! One round: cut the rows in two, learn from each half, and let it vote on the other.
 
+use std::ops::Range;
+
+use fearless_simd::Simd;
 use serde::{Deserialize, Serialize};
 
 use super::coding::Coded;
 use super::matrix::{Block, LANES, Matrix, TOP_CODE};
 use super::projection::{self, PROJECTION_LANE, Projection};
+use super::strip::Strip;
 use super::summary::LaneSummary;
 use super::target_encoding::TargetEncoding;
 use super::tree::{self, Tree};
-use super::votes::Votes;
+use super::walk::{Planner, ROOTS, Walk};
 use crate::kernels::random::{Random, mix};
 use crate::kernels::simd::vectorized;
 
@@ -20,31 +24,32 @@ const ROUNDS_PER_PLAIN: usize = 4;
 
 /// Coded rows, with the random bits that pick their halves.
 pub struct Table<'a> {
-    matrix: Matrix,
-    levels: Vec<&'a [u32]>,
-    halves: &'a [u32],
+    /// The lanes after those that each half fills.
+    pub lanes: Vec<&'a [u8]>,
+    pub levels: Vec<&'a [u32]>,
+    pub halves: &'a [u32],
 }
 
 impl<'a> Table<'a> {
     pub fn new(columns: &'a [Coded], halves: &'a [u32]) -> Self {
-        let levels: Vec<&[u32]> =
-            columns.iter().map(|coded| coded.levels.as_slice()).filter(|levels| !levels.is_empty()).collect();
-        let blank = vec![0; halves.len()];
-        let mut lanes = vec![blank.as_slice(); FIRST_RATE_LANE + levels.len()];
-        lanes.extend(columns.iter().flat_map(|coded| coded.lanes.chunks(halves.len())));
-        Self { matrix: Matrix::from_lanes(lanes), levels, halves }
+        Self {
+            lanes: columns.iter().flat_map(|coded| coded.lanes.chunks(halves.len())).collect(),
+            levels: columns.iter().map(|coded| coded.levels.as_slice()).filter(|levels| !levels.is_empty()).collect(),
+            halves,
+        }
     }
 
-    pub fn n_rows(&self) -> usize {
-        self.halves.len()
+    pub fn n_own_lanes(&self) -> usize {
+        FIRST_RATE_LANE + self.levels.len()
     }
 }
 
 /// What all rounds share when they learn.
 pub struct Training<'a> {
+    matrix: Matrix,
     labeled: &'a [bool],
     /// The unlabelled rows, then the labelled ones.
-    pub rows: Vec<u32>,
+    rows: Vec<u32>,
     n_levels: Vec<usize>,
     pub precisions: Vec<f32>,
     /// The highest threshold of each lane that still leaves a code above it.
@@ -55,21 +60,23 @@ pub struct Training<'a> {
 }
 
 impl<'a> Training<'a> {
-    pub fn new(table: &Table, columns: &[Coded], n_levels: Vec<usize>, n_tries: usize, labeled: &'a [bool]) -> Self {
-        let own_lanes = FIRST_RATE_LANE + table.levels.len();
+    pub fn new(table: &Table, n_levels: Vec<usize>, n_tries: usize, labeled: &'a [bool]) -> Self {
+        let (own_lanes, blank) = (table.n_own_lanes(), vec![0; labeled.len()]);
+        let matrix = Matrix::from_lanes([&vec![blank.as_slice(); own_lanes], &table.lanes[..]].concat());
         let (mut precisions, mut top_thresholds) = (vec![0.0; own_lanes], vec![TOP_CODE; own_lanes]);
         let mut given_away = 0;
-        for codes in columns.iter().flat_map(|coded| coded.lanes.chunks(labeled.len())) {
+        for codes in &table.lanes {
             let lane = LaneSummary::new(codes, labeled);
             precisions.push(lane.precision);
             top_thresholds.push(lane.top.saturating_sub(1));
             given_away = given_away.max(lane.given_away);
         }
-        precisions.resize(table.matrix.width * LANES, 0.0);
-        top_thresholds.resize(table.matrix.width * LANES, 0);
+        precisions.resize(matrix.width * LANES, 0.0);
+        top_thresholds.resize(matrix.width * LANES, 0);
         let mut classes = [Vec::new(), Vec::new()];
         deal(0..labeled.len() as u32, |row| labeled[row as usize], &mut classes);
         Self {
+            matrix,
             labeled,
             rows: classes.concat(),
             n_levels,
@@ -111,7 +118,39 @@ struct Learner {
 #[derive(Serialize, Deserialize)]
 pub struct Round([Learner; 2]);
 
+/// Lays out the trees so that each half's votes on the other.
+pub fn plan(rounds: &[Round], own_lanes: usize) -> Walk {
+    let n_nodes = |round: &Round| round.0.iter().map(|learner| learner.tree.n_nodes()).sum::<usize>();
+    let mut planner = Planner::new(rounds.iter().map(n_nodes).sum(), own_lanes);
+    for round in rounds {
+        planner.round(n_nodes(round), |planner| {
+            round.0.iter().rev().zip(ROOTS).for_each(|(learner, root)| learner.tree.lay_out(root, planner));
+        });
+    }
+    planner.finish()
+}
+
 impl Round {
+    /// Fills each row's own lanes from what the other half learned. The strip holds `rows` of `table`.
+    #[inline(always)]
+    pub fn fill<S: Simd>(&self, simd: S, table: &Table, rows: Range<usize>, strip: &mut Strip) {
+        let [second, first] = &self.0;
+        for (index, levels) in table.levels.iter().enumerate() {
+            let (codes, sides) = strip.lane_mut(FIRST_RATE_LANE + index);
+            TargetEncoding::fill(
+                simd,
+                [&first.rates[index], &second.rates[index]],
+                &levels[rows.clone()],
+                sides,
+                codes,
+            );
+        }
+        match (&first.projection, &second.projection) {
+            (Some(first), Some(second)) => Projection::fill(simd, [first, second], strip),
+            _ => strip.lane_mut(PROJECTION_LANE).0.fill(0),
+        }
+    }
+
     pub fn is_valid(&self, n_lanes: usize, n_levels: &[usize]) -> bool {
         self.0.iter().all(|Learner { rates, projection, tree }| {
             rates.len() == n_levels.len()
@@ -149,13 +188,13 @@ pub struct Halves {
 }
 
 impl Halves {
-    /// Each half keeps the order of `rows`.
-    pub fn cut(&mut self, table: &Table, rows: &[u32], round: usize) {
+    /// In each half, the unlabelled rows come first.
+    pub fn cut(&mut self, table: &Table, training: &Training, round: usize) {
         self.round = round;
         vectorized!(_ => {
-            deal(rows.iter().copied(), |row| table.halves[row as usize] >> round & 1 == 1, &mut self.rows);
-            self.matrices[0].copy_rows(&table.matrix, &self.rows[0]);
-            self.matrices[1].copy_rows(&table.matrix, &self.rows[1]);
+            deal(training.rows.iter().copied(), |row| table.halves[row as usize] >> round & 1 == 1, &mut self.rows);
+            self.matrices[0].copy_rows(&training.matrix, &self.rows[0]);
+            self.matrices[1].copy_rows(&training.matrix, &self.rows[1]);
         });
     }
 
@@ -169,8 +208,7 @@ impl Halves {
                 self.parts.extend(rows.iter().map(|&row| (table.halves[row as usize] >> (self.round + 1)) as u8));
             }
             for (index, (levels, &n_levels)) in table.levels.iter().zip(&training.n_levels).enumerate() {
-                let levels = rows.iter().map(|&row| levels[row as usize]);
-                let (learned, codes) = TargetEncoding::learn(n_levels, levels, &self.parts, n_labeled, &mut self.cells);
+                let (learned, codes) = TargetEncoding::learn(n_levels, levels, rows, &self.parts, n_labeled, &mut self.cells);
                 matrix.set_lane(FIRST_RATE_LANE + index, codes);
                 rates.push(learned);
             }
@@ -181,20 +219,5 @@ impl Halves {
             let tree = vectorized!(simd => Tree::grow(simd, matrix, n_labeled, &training.top_thresholds, training.n_tries, &mut random, &mut self.trees));
             Learner { rates, projection, tree }
         }))
-    }
-
-    /// Adds to each row's `votes` those of the other half.
-    pub fn vote(&mut self, table: &Table, round: &Round, votes: &mut Votes) {
-        for (learner, (rows, matrix)) in round.0.iter().rev().zip(self.rows.iter().zip(&mut self.matrices)) {
-            for (index, (levels, rates)) in table.levels.iter().zip(&learner.rates).enumerate() {
-                matrix.set_lane(FIRST_RATE_LANE + index, rows.iter().map(|&row| rates.code(levels[row as usize])));
-            }
-            if let Some(projection) = &learner.projection {
-                vectorized!(simd => projection.fill(simd, matrix, &mut self.projections));
-                let codes = rows.iter().zip(&self.projections.scores);
-                codes.for_each(|(&row, &code)| votes.linear[row as usize] += u32::from(code as u8));
-            }
-            learner.tree.vote(matrix, rows, &mut votes.trees);
-        }
     }
 }

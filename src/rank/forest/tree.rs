@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::matrix::{Block, LANES, Matrix, TOP_CODE};
 use super::split::{Choice, partition};
 use super::splitter::Splitter;
+use super::walk::{Planner, Span, Test};
 use crate::kernels::float::ln_1p;
 use crate::kernels::random::Random;
 
@@ -179,58 +180,59 @@ impl Tree {
         self.nodes.iter().for_each(|node| by_lane[node.lane as usize] += f64::from(node.gain));
     }
 
-    /// Adds the vote for row `i` of `matrix` to `votes[rows[i]]`.
-    pub fn vote(&self, matrix: &Matrix, rows: &[u32], votes: &mut [u32]) {
-        // Rows go down a level at a time and side by side, so that no step waits for another or guesses a branch.
-        const SIDE_BY_SIDE: usize = 128;
-        let stride = matrix.width * LANES;
-        for (codes, rows) in matrix.blocks.as_flattened().chunks(SIDE_BY_SIDE * stride).zip(rows.chunks(SIDE_BY_SIDE)) {
-            let mut places = [0u32; SIDE_BY_SIDE];
-            for _ in 0..self.depth {
-                if matrix.width == 1 {
-                    self.step(&mut places, codes.as_chunks::<LANES>().0.iter(), |codes, lane| codes[lane % LANES]);
-                } else {
-                    self.step(&mut places, codes.chunks_exact(stride), |codes, lane| codes[lane]);
-                }
-            }
-            for (&row, place) in rows.iter().zip(places) {
-                votes[row as usize] += self.nodes[place as usize].vote;
-            }
-        }
+    pub fn n_nodes(&self) -> usize {
+        self.nodes.len()
     }
 
-    #[inline(always)]
-    fn step<R>(&self, places: &mut [u32], rows: impl Iterator<Item = R>, code: impl Fn(R, usize) -> u8) {
-        let nodes = self.nodes.as_slice();
-        for (place, row) in places.iter_mut().zip(rows) {
-            let node = &nodes[*place as usize];
-            *place = u32::from(node.left) + u32::from(code(row, node.lane as usize) > node.threshold);
+    pub fn lay_out(&self, root: Span, planner: &mut Planner) {
+        self.lay_out_node(0, self.depth, root, planner);
+    }
+
+    fn lay_out_node(&self, index: usize, depth_left: u32, span: Span, planner: &mut Planner) {
+        let Node { left, lane, threshold, vote, .. } = self.nodes[index];
+        if depth_left == 0 || threshold >= TOP_CODE {
+            return planner.leaf(span, vote);
         }
+        let [below, above] = planner.split(span, Test { lane, threshold });
+        self.lay_out_node(left.into(), depth_left - 1, below, planner);
+        self.lay_out_node(usize::from(left) + 1, depth_left - 1, above, planner);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::kernels::simd::vectorized;
+    use crate::kernels::simd::{at_every_level, vectorized};
+    use crate::rank::forest::strip::{STRIP, Strip};
+    use crate::rank::forest::walk::ROOTS;
 
     #[test]
     fn a_vote_is_the_shrunken_rate_of_the_rows_on_its_path() {
-        const ROWS: usize = 900;
-        const UNLABELED: usize = 700;
+        const ROWS: usize = 30_000;
+        const UNLABELED: usize = 18_000;
         let mut random = Random::new(1);
-        let mut code = |row: usize| (random.below(30) + if row < UNLABELED { 0 } else { 10 }) as u8;
+        let mut code = |row: usize| (random.below(100) + if row < UNLABELED { 0 } else { 10 }) as u8;
         let lanes: Vec<Vec<u8>> = (0..3).map(|_| (0..ROWS).map(&mut code).collect()).collect();
         let (matrix, mut scratch) = (Matrix::from_lanes(lanes.iter().map(Vec::as_slice).collect()), Scratch::default());
         let tops = [[TOP_CODE; LANES]];
         let tree =
-            vectorized!(simd => Tree::grow(simd, &matrix, ROWS - UNLABELED, &tops, 1, &mut random, &mut scratch));
-        let mut votes = vec![0; ROWS];
-        tree.vote(&matrix, &(0..ROWS as u32).collect::<Vec<_>>(), &mut votes);
-        assert!(tree.is_valid(3) && tree.depth > 3);
+            vectorized!(simd => Tree::grow(simd, &matrix, ROWS - UNLABELED, &tops, 3, &mut random, &mut scratch));
+        assert!(tree.is_valid(3) && tree.n_nodes() > 256, "{}", tree.n_nodes());
+        let mut planner = Planner::new(tree.n_nodes(), 0);
+        planner.round(0, |planner| ROOTS.into_iter().for_each(|root| tree.lay_out(root, planner)));
+        let (walk, mut found) = (planner.finish(), Vec::new());
+        at_every_level(|_| {
+            let (mut strip, mut votes) = (Strip::new(3, ROWS), vec![0; ROWS]);
+            for (first, votes) in (0..).step_by(STRIP).zip(votes.chunks_mut(STRIP)) {
+                strip.load(0, &lanes.iter().map(Vec::as_slice).collect::<Vec<_>>(), first..first + votes.len());
+                strip.set_sides(&(0..STRIP as u32).collect::<Vec<_>>(), 0);
+                vectorized!(simd => walk.vote(simd, 0, &strip, &mut walk.sets(simd), votes));
+            }
+            found.push(votes);
+        });
 
         let limits = Limits::new(ROWS, ROWS - UNLABELED);
-        for row in (0..ROWS).step_by(7) {
+        for row in (0..ROWS).step_by(197) {
             let (mut place, mut rate, mut members) = (0, limits.base_rate, (0..ROWS).collect::<Vec<_>>());
             while usize::from(tree.nodes[place].left) != place {
                 let node = tree.nodes[place];
@@ -241,7 +243,8 @@ mod tests {
                 place = usize::from(node.left) + usize::from(is_above(row));
             }
             assert!(members.len() as f32 >= limits.min_leaf);
-            assert_eq!(votes[row], ((rate / limits.base_rate).sqrt() * VOTE_UNIT) as u32);
+            let expected = ((rate / limits.base_rate).sqrt() * VOTE_UNIT) as u32;
+            assert!(found.iter().all(|votes| votes[row] == expected));
         }
     }
 }

@@ -2,9 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::projection::PROJECTION_LANE;
+use super::round::{Round, Table};
+use super::strip::{STRIP, Strip};
 use super::tree::VOTE_UNIT;
+use super::walk::Walk;
+use crate::kernels::parallel;
+use crate::kernels::simd::vectorized;
 use crate::stats::ranks::Ranked;
 
+/// The rows that one thread takes at a time.
+const PIECE: usize = 16 * STRIP;
 /// The two kinds of vote are compared on this many rows.
 const TRIAL_ROWS: usize = 4096;
 /// With few labels, the trial takes enough rows for this many.
@@ -21,13 +29,29 @@ pub struct Votes {
 }
 
 impl Votes {
-    pub fn new(n_rows: usize) -> Self {
-        Self { trees: vec![0; n_rows], linear: vec![0; n_rows] }
-    }
-
-    pub fn add(&mut self, other: &Self) {
-        self.trees.iter_mut().zip(&other.trees).for_each(|(sum, vote)| *sum += vote);
-        self.linear.iter_mut().zip(&other.linear).for_each(|(sum, vote)| *sum += vote);
+    /// Sends the rows of `table` down `rounds`, which `walk` lays out.
+    pub fn cast(table: &Table, rounds: &[Round], walk: &Walk) -> Self {
+        let (n_rows, n_lanes) = (table.halves.len(), table.n_own_lanes() + table.lanes.len());
+        let mut votes = Self { trees: vec![0; n_rows], linear: vec![0; n_rows] };
+        let pieces = votes.trees.chunks_mut(PIECE).zip(votes.linear.chunks_mut(PIECE)).zip((0..).step_by(PIECE));
+        parallel::map(n_rows.saturating_sub(PIECE) * n_lanes, pieces, |((trees, linear), first)| {
+            vectorized!(simd => {
+                let (mut strip, mut sets) = (Strip::new(n_lanes, trees.len()), walk.sets(simd));
+                let strips = trees.chunks_mut(STRIP).zip(linear.chunks_mut(STRIP));
+                for ((trees, linear), first) in strips.zip((first..).step_by(STRIP)) {
+                    let rows = first..first + trees.len();
+                    strip.load(table.n_own_lanes(), &table.lanes, rows.clone());
+                    for (index, round) in rounds.iter().enumerate() {
+                        strip.set_sides(&table.halves[rows.clone()], index);
+                        round.fill(simd, table, rows.clone(), &mut strip);
+                        let codes: &[u8] = bytemuck::cast_slice(strip.lane(PROJECTION_LANE));
+                        linear.iter_mut().zip(codes).for_each(|(sum, &code)| *sum += u32::from(code));
+                        walk.vote(simd, index, &strip, &mut sets, trees);
+                    }
+                }
+            });
+        });
+        votes
     }
 }
 
