@@ -2,19 +2,18 @@
 
 use std::ops::Range;
 
+use super::quarters::{MISSING_QUARTER, quarters};
 use crate::error::{Error, Result};
-use crate::kernels::bitmap::{BitMatrix, pack_equal};
-use crate::kernels::float::{from_ordered, ordered};
+use crate::kernels::bitmap::{BitMatrix, Word, pack_equal};
 use crate::kernels::parallel;
-use crate::kernels::simd::vectorized;
 use crate::rules::condition::{Condition, Test};
+use crate::stats::Count;
 use crate::table::Group;
-use crate::table::column::{BLOCK, Column, MISSING_FLAG};
+use crate::table::column::{BLOCK, Column};
 use crate::table::levels::Levels;
 use crate::table::values::Values;
 
 const MAX_LEVELS: usize = 1000;
-const MISSING_QUARTER: u8 = 4;
 
 #[derive(Clone, Copy)]
 enum Meaning {
@@ -43,6 +42,8 @@ struct Bin {
 pub struct Bins {
     pub matrix: BitMatrix,
     bins: Vec<Bin>,
+    /// How many bins each feature has.
+    sizes: Vec<u8>,
 }
 
 impl Bins {
@@ -62,7 +63,27 @@ impl Bins {
         }
         let mut labels = Vec::new();
         pack_equal(&reordered(bytemuck::cast_slice(group.labeled), order), 1, &mut labels);
-        Ok(Self { matrix: BitMatrix::new(columns.into_iter().map(|column| column.words).collect(), labels), bins })
+        let runs = columns.into_iter().map(|column| column.words).collect();
+        let matrix = BitMatrix::new(runs, labels, |bin| bin + 1 < bins[bin].feature.end);
+        let sizes = bins.chunk_by(|a, b| a.feature == b.feature).map(|feature| feature.len() as u8).collect();
+        Ok(Self { matrix, bins, sizes })
+    }
+
+    /// Fills `out` with the count of `subset` in each bin. A feature's last bin has what the others leave of `total`.
+    pub fn count(&self, subset: &[Word], total: Count, out: &mut Vec<Count>) {
+        self.matrix.count(subset, out);
+        let (mut counted, mut end) = (out.len(), self.bins.len());
+        out.resize(end, total);
+        let out = out.as_mut_slice();
+        for &size in self.sizes.iter().rev() {
+            let (last, mut rest) = (end - 1, total);
+            end = last;
+            for _ in 1..size {
+                (counted, end) = (counted - 1, end - 1);
+                (out[end], rest) = (out[counted], rest - out[counted]);
+            }
+            out[last] = rest;
+        }
     }
 
     /// All bins of the feature that `bin` belongs to.
@@ -123,28 +144,43 @@ impl ColumnBins {
                     return Err(Error::TooManyLevels { column: column.name().to_owned(), limit: MAX_LEVELS });
                 }
                 known.sort_unstable_by_key(|&code| column.text(levels[code as usize].row as usize));
-                let mut flags = vec![0; codes.len()];
+                let n_words = codes.len().div_ceil(64);
+                let mut members = vec![0u64; levels.len() * n_words];
+                for (word, codes) in codes.chunks(64).enumerate() {
+                    codes
+                        .iter()
+                        .enumerate()
+                        .for_each(|(bit, &code)| members[code as usize * n_words + word] |= 1 << bit);
+                }
+                let (none, rows_of) = (vec![0; n_words], |code: u32| members.chunks(n_words.max(1)).nth(code as usize));
+                let missing = rows_of(missing).unwrap_or(&none);
                 for level in known {
-                    vectorized!(_ => for (flag, &code) in flags.iter_mut().zip(&codes) {
-                        *flag = if code == missing { MISSING_FLAG } else { u8::from(code == level) };
+                    let (row, same) = (levels[level as usize].row, rows_of(level).unwrap_or(&none));
+                    let [unequal, equal] = [false, true].map(|equal| Meaning::Level { row, equal });
+                    let others = Word::span(0..codes.len()).zip(same).zip(missing);
+                    bins.add_bitmaps(n_words, &[unequal, equal, Meaning::Missing], |bin, words| match bin {
+                        0 => words.extend(others.clone().map(|((all, same), missing)| all.rows & !same & !missing)),
+                        1 => words.extend(same),
+                        _ => words.extend(missing),
                     });
-                    let [other, same] =
-                        [false, true].map(|equal| Meaning::Level { row: levels[level as usize].row, equal });
-                    bins.add_feature(&flags, &[other, same, Meaning::Missing]);
                 }
             }
         }
         Ok(bins)
     }
 
-    /// Adds the occupied bins of a feature, unless it has only one.
     fn add_feature(&mut self, codes: &[u8], meanings: &[Meaning]) {
+        self.add_bitmaps(codes.len().div_ceil(64), meanings, |code, words| pack_equal(codes, code as u8, words));
+    }
+
+    /// Adds the occupied bins of a feature, unless it has only one. `append` writes a bin's bitmap.
+    fn add_bitmaps(&mut self, n_words: usize, meanings: &[Meaning], append: impl Fn(usize, &mut Vec<u64>)) {
         let (first_word, first_bin) = (self.words.len(), self.meanings.len());
-        self.words.reserve(meanings.len() * codes.len().div_ceil(64));
+        self.words.reserve(meanings.len() * n_words);
         self.meanings.reserve(meanings.len());
         for (code, &meaning) in meanings.iter().enumerate() {
             let start = self.words.len();
-            pack_equal(codes, code as u8, &mut self.words);
+            append(code, &mut self.words);
             if self.words[start..].iter().any(|&word| word != 0) {
                 self.meanings.push(meaning);
             } else {
@@ -162,34 +198,4 @@ impl ColumnBins {
 
 fn reordered(codes: &[u8], order: &[u32]) -> Vec<u8> {
     order.iter().map(|&row| codes[row as usize]).collect()
-}
-
-/// Which quarter of the column's finite range each value is in.
-fn quarters(column: Column) -> Vec<u8> {
-    let mut buffer = Vec::new();
-    let (mut low, mut high) = (i64::MAX, i64::MIN);
-    for block in column.blocks() {
-        let values = block.read(&mut buffer);
-        (low, high) = vectorized!(_ => {
-            let (mut low, mut high) = (low, high);
-            for value in values {
-                let (bits, finite) = (ordered(*value), value.is_finite());
-                low = low.min(if finite { bits } else { i64::MAX });
-                high = high.max(if finite { bits } else { i64::MIN });
-            }
-            (low, high)
-        });
-    }
-    let [min, max] = if low <= high { [low, high].map(from_ordered) } else { [0.0; 2] };
-    let range = if max > min { (max - min).min(f64::MAX) } else { 1.0 };
-    let mut codes = vec![0; column.len];
-    for (block, codes) in column.blocks().zip(codes.chunks_mut(BLOCK)) {
-        let values = block.read(&mut buffer);
-        vectorized!(_ => for (code, value) in codes.iter_mut().zip(values) {
-            let scaled = (value - min) / range;
-            let quarter = u8::from(scaled >= 0.25) + u8::from(scaled >= 0.5) + u8::from(scaled >= 0.75);
-            *code = if value.is_nan() { MISSING_QUARTER } else { quarter };
-        });
-    }
-    codes
 }

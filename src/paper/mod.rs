@@ -2,6 +2,7 @@
 
 mod bins;
 mod folds;
+mod quarters;
 mod search;
 
 use bins::Bins;

@@ -166,7 +166,7 @@ impl<'a> Search<'a> {
         let mut children = self.nodes[id].favourite.clone().unwrap_or_else(|| self.split_on_best(id, tree, estimate));
         self.nodes[id].favourite = Some(children.clone());
         if !will_do(&self.nodes[children.clone()]) {
-            matrix.count(estimate, &mut self.estimate_counts);
+            self.bins.count(estimate, self.nodes[id].estimate, &mut self.estimate_counts);
             for feature in self.bins.features() {
                 if !self.estimate_counts[feature.clone()].iter().any(is_enough) {
                     self.scores[feature].fill(0.0);
@@ -194,7 +194,7 @@ impl<'a> Search<'a> {
 
     /// Max-bepp of every bin on a node's tree rows, and 0 for features that were used on the way to it.
     fn score_bins(&mut self, id: usize, tree: &[Word]) {
-        self.bins.matrix.count(tree, &mut self.tree_counts);
+        self.bins.count(tree, self.nodes[id].tree, &mut self.tree_counts);
         let (mut scores, counts, k) = (std::mem::take(&mut self.scores), &self.tree_counts, self.options.k);
         scores.resize(counts.len(), 0.0);
         vectorized!(_ => for (score, count) in scores.iter_mut().zip(counts) {

@@ -104,7 +104,7 @@ fn conditions(group: &Group, examples: &Examples) -> (Vec<Condition>, BitMatrix)
     pack_equal(bytemuck::cast_slice(&examples.labeled), 1, &mut labels);
     let (tests, words): (Vec<Vec<Test>>, _) = columns.into_iter().unzip();
     let of_column = |(column, tests): (usize, Vec<Test>)| tests.into_iter().map(move |test| Condition { column, test });
-    (tests.into_iter().enumerate().flat_map(of_column).collect(), BitMatrix::new(words, labels))
+    (tests.into_iter().enumerate().flat_map(of_column).collect(), BitMatrix::new(words, labels, |_| true))
 }
 
 /// Ranges that begin or end at a quantile of the labelled values, the very ends included.

@@ -1,5 +1,10 @@
 //! A seeded order of the rows that depends on their content, and not on where they stand.
 
+use std::array::from_fn;
+
+use fearless_simd::prelude::*;
+use fearless_simd::u64x4;
+
 use crate::kernels::parallel;
 use crate::kernels::random::mix;
 use crate::kernels::simd::vectorized;
@@ -38,10 +43,16 @@ fn add_column(column: Column, salt: u64, keys: &mut [u64], buffer: &mut Vec<f64>
     if let (Values::Flags(bits), None) = (column.values(), &column.source.valid) {
         // The same sums as below, without expanding each bit to a number first.
         let [unset, set] = [0f64, 1.0].map(|value| mix(value.to_bits(), salt));
-        return vectorized!(_ => for (index, keys) in keys.chunks_mut(64).enumerate() {
+        let fours: [[u64; 4]; 16] = from_fn(|bits| from_fn(|bit| if bits >> bit & 1 == 1 { set } else { unset }));
+        let (whole, rest) = keys.as_chunks_mut::<64>();
+        for (row, key) in (column.first + 64 * whole.len()..).zip(rest) {
+            *key = key.wrapping_add([unset, set][usize::from(bits.get(row))]);
+        }
+        return vectorized!(simd => for (index, keys) in whole.iter_mut().enumerate() {
             let word = bits.word(column.first + index * 64);
-            for (lane, key) in keys.iter_mut().enumerate() {
-                *key = key.wrapping_add(if word >> lane & 1 == 1 { set } else { unset });
+            for (nth, keys) in keys.as_chunks_mut::<4>().0.iter_mut().enumerate() {
+                let added = u64x4::from_slice(simd, &fours[(word >> (4 * nth)) as usize % 16]);
+                (u64x4::from_slice(simd, keys) + added).store_slice(keys);
             }
         });
     }

@@ -21,7 +21,7 @@ pub struct Word {
 
 impl Word {
     /// The subset of the rows in `range`.
-    pub fn span(range: Range<usize>) -> impl Iterator<Item = Word> {
+    pub fn span(range: Range<usize>) -> impl Iterator<Item = Word> + Clone {
         let below = |row: usize, index: usize| !u64::MAX.unbounded_shl(row.saturating_sub(index * 64).min(64) as u32);
         (range.start / 64..range.end.div_ceil(64))
             .map(move |index| Word { index: index as u32, rows: below(range.end, index) & !below(range.start, index) })
@@ -34,20 +34,24 @@ pub struct BitMatrix {
     runs: Vec<Vec<u64>>,
     /// Each bitmap's run, and where in it the bitmap starts.
     places: Vec<(usize, usize)>,
-    /// The bitmaps again, interleaved in tiles of eight so that one vector holds a word of each.
+    /// The counted bitmaps again, interleaved in tiles of eight so that one vector holds a word of each.
     tiles: Vec<Vec<[u64; TILE]>>,
+    n_counted: usize,
     labels: Vec<u64>,
 }
 
 impl BitMatrix {
-    /// Each run holds any number of bitmaps end to end, each as long as `labels`.
-    pub fn new(runs: Vec<Vec<u64>>, labels: Vec<u64>) -> Self {
+    /// Each run holds any number of bitmaps end to end, each as long as `labels`. `count` skips those whose index
+    /// fails `is_counted`.
+    pub fn new(runs: Vec<Vec<u64>>, labels: Vec<u64>, is_counted: impl Fn(usize) -> bool) -> Self {
         let words = labels.len().max(1);
         let mut places = Vec::with_capacity(runs.iter().map(Vec::len).sum::<usize>() / words);
         for (index, run) in runs.iter().enumerate() {
             places.extend((0..run.len()).step_by(words).map(|start| (index, start)));
         }
-        let tiles = parallel::map(places.len() * words, places.chunks(TILE), |eight| {
+        let mut counted = Vec::with_capacity(places.len());
+        counted.extend((0..places.len()).filter(|&index| is_counted(index)).map(|index| places[index]));
+        let tiles = parallel::map(counted.len() * words, counted.chunks(TILE), |eight| {
             // A last tile that is not full repeats a bitmap, whose counts nobody reads.
             let bitmaps: [&[u64]; TILE] = std::array::from_fn(|lane| {
                 let (run, start) = eight[lane.min(eight.len() - 1)];
@@ -55,7 +59,7 @@ impl BitMatrix {
             });
             (0..words).map(|index| std::array::from_fn(|lane| bitmaps[lane][index])).collect()
         });
-        Self { runs, places, tiles, labels }
+        Self { runs, places, tiles, n_counted: counted.len(), labels }
     }
 
     fn bitmap(&self, index: usize) -> &[u64] {
@@ -71,14 +75,14 @@ impl BitMatrix {
         }
     }
 
-    /// Fills `out` with the count of `subset` within each bitmap.
+    /// Fills `out` with the count of `subset` within each counted bitmap.
     pub fn count(&self, subset: &[Word], out: &mut Vec<Count>) {
         out.clear();
         out.resize(self.tiles.len() * TILE, Count::default());
         vectorized!(simd => for (tile, counts) in self.tiles.iter().zip(out.as_chunks_mut().0) {
             *counts = count_tile(simd, tile, &self.labels, subset);
         });
-        out.truncate(self.places.len());
+        out.truncate(self.n_counted);
     }
 
     /// As `count`, for a few bitmaps that share out all rows between them. `total` is the subset's own count.
@@ -152,7 +156,7 @@ mod tests {
         for (width, words) in [(1, 1), (8, 3), (13, 40), (30, 9)] {
             let mut bitmap = || (0..words).map(|_| random.bits() & random.bits()).collect::<Vec<u64>>();
             let (bitmaps, labels): (Vec<_>, _) = ((0..width).map(|_| bitmap()).collect(), bitmap());
-            let matrix = BitMatrix::new(bitmaps.clone(), labels.clone());
+            let matrix = BitMatrix::new(bitmaps.clone(), labels.clone(), |index| index != 5);
             let has = |bitmap: &[u64], row: usize| bitmap[row / 64] >> (row % 64) & 1 == 1;
             let range = 5..words * 64 - 3;
             let subset = matrix.narrow(&Word::span(range.clone()).collect::<Vec<_>>(), 0, &mut Vec::new()).to_vec();
@@ -163,9 +167,16 @@ mod tests {
             at_every_level(|level| {
                 let mut counts = Vec::new();
                 matrix.count(&subset, &mut counts);
-                assert_eq!(counts, bitmaps.iter().map(naive).collect::<Vec<_>>(), "{level}");
-                let parts =
-                    BitMatrix::new(vec![labels.clone(), labels.iter().map(|word| !word).collect()], labels.clone());
+                assert_eq!(
+                    counts,
+                    (0..width).filter(|&index| index != 5).map(|index| naive(&bitmaps[index])).collect::<Vec<_>>(),
+                    "{level}"
+                );
+                let parts = BitMatrix::new(
+                    vec![labels.clone(), labels.iter().map(|word| !word).collect()],
+                    labels.clone(),
+                    |_| true,
+                );
                 parts.count_parts(&subset, matrix.total(&subset), 0..2, &mut counts);
                 let labeled = naive(&labels);
                 assert_eq!(counts, [labeled, Count { rows: rows.len() as u32 - labeled.rows, labeled: 0 }], "{level}");
