@@ -15,6 +15,9 @@ use crate::options::PaperOptions;
 use crate::rules::{Candidate, MOST_CONDITIONS, Rule, RuleList};
 use crate::table::Group;
 
+/// Each candidate for a rule costs a pass over the rows, and later ones mostly overlap the first.
+const MOST_CANDIDATES: usize = 40;
+
 pub struct Paper<'a> {
     group: &'a Group<'a>,
     options: &'a PaperOptions,
@@ -64,7 +67,7 @@ impl<'a> Paper<'a> {
             (Candidate::new(self.group, conditions), search.tree_rows.clone())
         });
         let mut rules = RuleList::default();
-        for (candidate, tree_rows) in candidates.take(40) {
+        for (candidate, tree_rows) in candidates.take(MOST_CANDIDATES) {
             let held_out = self.folds.order[..tree_rows.start].iter().chain(&self.folds.order[tree_rows.end..]);
             rules.offer(candidate, |rows| {
                 held_out.filter(|&&row| rows.has(row)).map(|&row| self.group.labeled[row as usize]).collect()

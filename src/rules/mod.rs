@@ -8,8 +8,11 @@ use condition::{Condition, Test};
 use crate::stats::Count;
 use crate::table::Group;
 
+/// Longer rules, and longer lists of them, are hard to read.
 pub const MOST_CONDITIONS: usize = 3;
 const MOST_RULES: usize = 5;
+/// Rules are picked from many, so their rates are doubted by this many standard errors.
+const MERIT_CAUTION: f64 = 3.0;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rule {
@@ -64,7 +67,7 @@ pub struct RuleList {
 impl RuleList {
     /// The label rate that a subset surely has, which favours neither tiny subsets nor huge ones.
     pub fn merit(count: Count) -> f64 {
-        count.lowest_rate(3.0)
+        count.lowest_rate(MERIT_CAUTION)
     }
 
     /// Accepts a candidate that is new enough. `count` counts its held-out rows, given a test of whether it has a row.

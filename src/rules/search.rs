@@ -16,8 +16,25 @@ use crate::table::values::Values;
 
 /// Half of these choose the rules.
 const MOST_ROWS: usize = 1 << 16;
+/// Some attempts only repeat a rule, so there are more of them than rules.
 const ATTEMPTS: usize = 12;
+/// A subset's sure rate lies this many standard errors below its own, or more where labels abound.
+const CAUTION: f64 = 2.0;
+/// The caution is then the root of the labels over this, which keeps a rule's share of them about the same.
+const ROOT_LABELS_PER_CAUTION: f64 = 6.0;
+/// A subset with this label rate looks like a leak, and is reported however small.
+const LEAK_RATE: f64 = 0.95;
+/// A condition must raise the sure rate by this factor to be worth reading.
+const LEAST_GAIN: f64 = 1.02;
+/// Limits lie at these quantiles of this many labelled values, closer toward the ends, where rules usually cut.
+const QUANTILES: [f64; 10] = [0.0, 0.03, 0.1, 0.22, 0.4, 0.6, 0.78, 0.9, 0.97, 1.0];
+const SORTED_VALUES: usize = 256;
+/// The most levels of a column that are tried alone.
 const MOST_LEVELS: usize = 12;
+/// A set leaves out levels whose sure rate is this many times below the best one's, since they would dilute it.
+const WIDEST_RATIO_IN_A_SET: f64 = 3.0;
+/// Rounding a limit moves at most one in this many of the rows on either side.
+const ROWS_PER_MOVED: usize = 100;
 
 pub fn find(group: &Group, observations: &Observations) -> Vec<Rule> {
     let chooses = |observation: &Observation| observation.halves >> 31 == 1;
@@ -45,10 +62,11 @@ pub fn find(group: &Group, observations: &Observations) -> Vec<Rule> {
     let mut rules = RuleList::default();
     for attempt in 0..ATTEMPTS {
         // The first attempt would see even a small leak. The others prefer subsets that hold many labels.
-        let caution = if attempt == 0 { 2.0 } else { (f64::from(all.labeled).sqrt() / 6.0).max(2.0) };
+        let caution =
+            if attempt == 0 { CAUTION } else { (f64::from(all.labeled).sqrt() / ROOT_LABELS_PER_CAUTION).max(CAUTION) };
         let (chosen, covered) = grow(&matrix, &uncovered, caution);
         let count = matrix.total(&covered);
-        if attempt == 0 && count.rate() < 0.95 {
+        if attempt == 0 && count.rate() < LEAK_RATE {
             continue;
         }
         if chosen.is_empty() || count.rate() <= all.rate() || rules.is_full() {
@@ -67,7 +85,7 @@ fn grow(matrix: &BitMatrix, start: &[Word], caution: f64) -> (Vec<usize>, Vec<Wo
     let mut current = matrix.total(start);
     while chosen.len() < MOST_CONDITIONS {
         matrix.count(&subset, &mut counts);
-        let mut best = (current.lowest_rate(caution) * 1.02, None);
+        let mut best = (current.lowest_rate(caution) * LEAST_GAIN, None);
         for (index, count) in counts.iter().enumerate() {
             if f64::from(count.labeled) > best.0 * f64::from(count.rows) && count.lowest_rate(caution) > best.0 {
                 best = (count.lowest_rate(caution), Some(index));
@@ -111,13 +129,11 @@ fn conditions(group: &Group, examples: &Examples) -> (Vec<Condition>, BitMatrix)
 fn cuts(values: &[f64], labeled: &[bool]) -> Vec<Test> {
     let known =
         || values.iter().zip(labeled).filter(|&(value, &labeled)| labeled && !value.is_nan()).map(|pair| *pair.0);
-    let mut sorted: Vec<f64> = known().take(256).collect();
+    let mut sorted: Vec<f64> = known().take(SORTED_VALUES).collect();
     sorted.extend(known().reduce(f64::min).into_iter().chain(known().reduce(f64::max)));
     sorted.sort_unstable_by_key(|&value| ordered(value));
     let Some(last) = sorted.len().checked_sub(1) else { return Vec::new() };
-    let mut points = [0.0, 0.03, 0.1, 0.22, 0.4, 0.6, 0.78, 0.9, 0.97, 1.0]
-        .map(|share| sorted[(share * last as f64) as usize])
-        .to_vec();
+    let mut points = QUANTILES.map(|share| sorted[(share * last as f64) as usize]).to_vec();
     points.dedup();
     let ranges = |point: f64| [(Some(point.next_down()), None), (None, Some(point))];
     points.into_iter().flat_map(ranges).map(|(above, up_to)| Test::Between { above, up_to }).collect()
@@ -132,18 +148,18 @@ fn levels(column: Column, examples: &Examples) -> Vec<Test> {
     let known = || levels.iter().zip(&counts).filter(|(level, _)| !level.is_missing());
     let stands_out = |(_, count): &(_, &Count)| count.labeled >= 2 && count.rate() > base_rate;
     let mut best: Vec<(f64, u32)> =
-        known().filter(stands_out).map(|(level, count)| (count.lowest_rate(2.0), level.row)).collect();
+        known().filter(stands_out).map(|(level, count)| (count.lowest_rate(CAUTION), level.row)).collect();
     best.sort_by(|a, b| b.0.total_cmp(&a.0));
 
     let mut tests: Vec<Test> = best.iter().take(MOST_LEVELS).map(|&(_, row)| Test::OneOf(vec![row])).collect();
     tests.extend(known().max_by_key(|(level, _)| level.count).map(|(level, _)| Test::Not(level.row)));
-    let sure = best.iter().take_while(|level| level.0 > base_rate.max(best[0].0 / 3.0));
+    let sure = best.iter().take_while(|level| level.0 > base_rate.max(best[0].0 / WIDEST_RATIO_IN_A_SET));
     let sure: Vec<u32> = sure.take(super::condition::MOST_LEVELS_IN_A_SET).map(|level| level.1).collect();
     tests.extend((sure.len() > 1).then_some(Test::OneOf(sure)));
     tests
 }
 
-/// Moves a limit to a round number nearby, which changes at most one in a hundred of the rows on either side.
+/// Moves a limit to a round number nearby.
 fn rounded(group: &Group, examples: &Examples, condition: &Condition) -> Condition {
     let Test::Between { above, up_to } = condition.test else { return condition.clone() };
     let mut buffer = Vec::new();
@@ -152,7 +168,7 @@ fn rounded(group: &Group, examples: &Examples, condition: &Condition) -> Conditi
     let gap = |limit: f64| {
         let (mut low, mut high): (Vec<f64>, Vec<f64>) =
             values.iter().filter(|value| !value.is_nan()).partition(|&&value| value <= limit);
-        let slack = low.len().min(high.len()) / 100;
+        let slack = low.len().min(high.len()) / ROWS_PER_MOVED;
         let nth = |values: &mut Vec<f64>, sign: f64| {
             (!values.is_empty()).then(|| *values.select_nth_unstable_by_key(slack, |value| ordered(sign * value)).1)
         };
