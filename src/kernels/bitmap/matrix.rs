@@ -90,22 +90,33 @@ impl BitMatrix {
     /// Their tiles would be mostly other bitmaps, and far more to fetch.
     pub fn count_parts(&self, subset: &[Word], total: Count, bitmaps: Range<usize>, out: &mut Vec<Count>) {
         out.clear();
-        let mut rest = total;
-        for index in bitmaps.start..bitmaps.end - 1 {
-            let (bitmap, labels) = (self.bitmap(index), self.labels.as_slice());
-            let count = vectorized!(_ => {
-                let mut count = Count::default();
-                for word in subset {
+        let (mut first, last) = (bitmaps.start, bitmaps.end - 1);
+        while first < last {
+            match last - first {
+                1 | 2 => out.extend(self.count_together::<1>(subset, first)),
+                _ => out.extend(self.count_together::<3>(subset, first)),
+            }
+            first = bitmaps.start + out.len();
+        }
+        out.push(total - out.iter().copied().sum());
+    }
+
+    /// Counts `N` bitmaps from `first` on in one pass, so that their fetches overlap.
+    fn count_together<const N: usize>(&self, subset: &[Word], first: usize) -> [Count; N] {
+        let (bitmaps, labels): ([&[u64]; N], _) =
+            (std::array::from_fn(|nth| self.bitmap(first + nth)), &self.labels[..]);
+        vectorized!(_ => {
+            let mut counts = [Count::default(); N];
+            for word in subset {
+                let labeled = labels[word.index as usize];
+                for (count, bitmap) in counts.iter_mut().zip(bitmaps) {
                     let inside = word.rows & bitmap[word.index as usize];
                     count.rows += inside.count_ones();
-                    count.labeled += (inside & labels[word.index as usize]).count_ones();
+                    count.labeled += (inside & labeled).count_ones();
                 }
-                count
-            });
-            rest = Count { rows: rest.rows - count.rows, labeled: rest.labeled - count.labeled };
-            out.push(count);
-        }
-        out.push(rest);
+            }
+            counts
+        })
     }
 
     /// The part of `subset` that is in `bitmap`.
@@ -181,6 +192,9 @@ mod tests {
                 let labeled = naive(&labels);
                 assert_eq!(counts, [labeled, Count { rows: rows.len() as u32 - labeled.rows, labeled: 0 }], "{level}");
             });
+            let (mut counts, n_parts) = (Vec::new(), width.min(5));
+            matrix.count_parts(&subset, Count { rows: u32::MAX, labeled: u32::MAX }, 0..n_parts, &mut counts);
+            assert_eq!(counts[..n_parts - 1], bitmaps[..n_parts - 1].iter().map(naive).collect::<Vec<_>>());
             assert_eq!(matrix.first_row(&subset, 0), Some(rows[0] as u32));
         }
     }

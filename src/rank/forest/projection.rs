@@ -127,9 +127,9 @@ impl Projection {
                 }
             }
             let mut words = [u32x8::splat(simd, 0); 2];
-            for side in 0..2 {
-                for row in 0..4 {
-                    words[side] |= (by_side[side].codes(sums[side][row]) & 0xff) << (8 * row as u32);
+            for ((word, projection), sums) in words.iter_mut().zip(by_side).zip(&sums) {
+                for (row, &sum) in (0..).zip(sums) {
+                    *word |= (projection.codes(sum) & 0xff) << (8 * row);
                 }
             }
             let (codes, sides) = strip.lane_mut(PROJECTION_LANE);

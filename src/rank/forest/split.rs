@@ -72,12 +72,11 @@ pub fn choose<S: Simd>(simd: S, above: [PerLane<S>; 2], totals: [f32; 2], min_le
 // Inside the tree's loop it runs out of registers.
 #[inline(never)]
 pub fn partition(blocks: &[Block], lane: usize, threshold: u8, rows: &[u32], cut: usize, out: &mut [u32]) {
-    let (mut left, mut right) = (0, cut);
-    for &row in rows {
-        let is_above = blocks[row as usize][lane % LANES] > threshold;
-        out[std::hint::select_unpredictable(is_above, right, left)] = row;
-        right += usize::from(is_above);
-        left += usize::from(!is_above);
+    let mut n_above = 0;
+    for (index, &row) in rows.iter().enumerate() {
+        let is_above = threshold < blocks[row as usize][lane % LANES];
+        out[std::hint::select_unpredictable(is_above, cut + n_above, index - n_above)] = row;
+        n_above += usize::from(is_above);
     }
 }
 

@@ -1,6 +1,7 @@
 //! The search for one node's split.
 
-use fearless_simd::Simd;
+use fearless_simd::prelude::*;
+use fearless_simd::u8x32;
 
 use super::matrix::{Block, LANES, Matrix};
 use super::split::{Choice, choose, count_above};
@@ -36,8 +37,7 @@ impl Splitter<'_> {
             if is_optional && self.random.below(matrix.width) > 1 + matrix.width / BLOCKS_PER_TRIED {
                 continue;
             }
-            let mut thresholds = *pivot;
-            thresholds.iter_mut().zip(top_thresholds).for_each(|(threshold, &top)| *threshold = top.min(*threshold));
+            let thresholds = u8x32::from_slice(simd, pivot).min(u8x32::from_slice(simd, top_thresholds)).to_array();
             let blocks = &matrix.blocks[block..];
             let above =
                 [count_above(simd, blocks, unlabeled, &thresholds), count_above(simd, blocks, labeled, &thresholds)];

@@ -188,14 +188,15 @@ impl Tree {
         self.lay_out_node(0, self.depth, root, planner);
     }
 
-    fn lay_out_node(&self, index: usize, depth_left: u32, span: Span, planner: &mut Planner) {
-        let Node { left, lane, threshold, vote, .. } = self.nodes[index];
-        if depth_left == 0 || threshold >= TOP_CODE {
-            return planner.leaf(span, vote);
+    fn lay_out_node(&self, index: usize, mut depth_left: u32, mut span: Span, planner: &mut Planner) {
+        let mut node = self.nodes[index];
+        while depth_left > 0 && node.threshold < TOP_CODE {
+            let [below, above] = planner.split(span, Test { lane: node.lane, threshold: node.threshold });
+            depth_left -= 1;
+            self.lay_out_node(node.left.into(), depth_left, below, planner);
+            (node, span) = (self.nodes[usize::from(node.left) + 1], above);
         }
-        let [below, above] = planner.split(span, Test { lane, threshold });
-        self.lay_out_node(left.into(), depth_left - 1, below, planner);
-        self.lay_out_node(usize::from(left) + 1, depth_left - 1, above, planner);
+        planner.leaf(span, node.vote);
     }
 }
 

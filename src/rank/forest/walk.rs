@@ -62,6 +62,7 @@ impl Planner {
     }
 
     /// Returns the spans of the children. The left one must be laid out first.
+    #[inline(always)]
     pub fn split(&mut self, span: Span, test: Test) -> [Span; 2] {
         let slot = (test.lane as usize * 129 + usize::from(test.threshold)) & (self.latest.len() - 1);
         let (tests, latest) = (&mut self.walk.tests, &mut self.latest[slot]);
@@ -75,6 +76,7 @@ impl Planner {
         [[span[0], right], [right, span[1]]]
     }
 
+    #[inline(always)]
     pub fn leaf(&mut self, span: Span, vote: u32) {
         self.round.starts.push(span[0]);
         self.round.votes.push(vote);
