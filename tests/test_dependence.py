@@ -123,3 +123,17 @@ def test_identical_rows_are_ordered_by_their_other_columns(option, times):
     frame = repeated(table(2000).with_columns(X.round()), times)
     frame = frame.with_columns(w=np.random.default_rng(0).uniform(1, 2, len(frame)))
     assert estimate(frame.reverse(), **{option: "w"}) == estimate(frame, **{option: "w"})
+
+
+@pytest.mark.parametrize(
+    ("every", "times", "jitter"), [(50, 60, 0.02), (200, 100, 0.02), (30, 20, 0.08)]
+)
+@pytest.mark.parametrize("seed", range(2))
+def test_a_few_people_whose_many_visits_all_differ(every, times, jitter, seed):
+    people = table(3000, seed=seed)
+    frame = repeated(people, np.where(np.arange(3000) % every == 0, times, 1))
+    found = estimate(jittered(frame, jitter, np.random.default_rng(0)))
+    assert found["label_frequency"] < 0.75
+    assert found["lower"] <= 0.3 <= found["upper"]
+    # Strangers who are as alike as one person's visits count as one too.
+    assert 1500 < found["n_independent"] < 3100

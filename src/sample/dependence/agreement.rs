@@ -13,6 +13,8 @@ const ALWAYS: f64 = 0.95;
 const SURPRISE: f64 = 9.0;
 /// Where more than this share of all neighbours is labelled, hardly anything is hidden, and copies do no harm.
 const NOT_ALWAYS: f64 = 0.92;
+/// Many twins must also beat that share, by this log-likelihood ratio.
+const BEYOND_A_CLASS: f64 = 3.0;
 /// Twins that agree less might just share their class. They must beat the next neighbours by this factor, by this many
 /// standard errors, and in this many places.
 const LEAST_RATIO: f64 = 1.4;
@@ -23,6 +25,8 @@ const FEWEST_PLACES: f64 = 10.0;
 const FINE_BITS: f32 = 4.5;
 const COARSE_BITS: f32 = 1.5;
 const FEWEST_IN_HEAP: usize = 8;
+/// Chance seldom puts this many rows close to one.
+const FEWEST_OF_MANY_TWINS: usize = 5;
 /// Twins must be this many times nearer than the next neighbours, if their labels always agree and if they don't. A class
 /// gives agreement at every scale, without a gap.
 const LEAST_GAP: [f64; 2] = [1.7, 2.2];
@@ -96,6 +100,8 @@ pub struct Agreement {
     square_excess: f64,
     /// Of the twins and of the next neighbours.
     distances: [f64; 2],
+    /// Whether the probes with many twins show it by themselves.
+    pub are_many: bool,
 }
 
 impl Agreement {
@@ -124,14 +130,29 @@ impl Agreement {
                 let stand_apart = radius <= space.visit + 1 || (is_tight && sums.has_gap(LEAST_GAP[0]));
                 passing.extend((stand_apart && sums.is_unanimous(usual, sampling)).then_some(sums));
             }
+            // A few people who come very often are lost among the pairs that chance makes, so the larger are tried alone too.
+            let mut large = Self { radius, are_many: true, ..Self::default() };
+            for of_a_size in rings.chunk_by(|a, b| a.twins.rows == b.twins.rows).rev() {
+                if radius > space.short_reach || (of_a_size[0].twins.rows as usize) < FEWEST_OF_MANY_TWINS {
+                    break;
+                }
+                of_a_size.iter().for_each(|rings| large.add(rings, space));
+                // A tight class that is mostly labelled must not pass, whatever lies next to it.
+                let count = Count::<f64>::from(large.count);
+                let is_sure = count.surprise(sampling.to_sample(NOT_ALWAYS)) >= BEYOND_A_CLASS;
+                passing.extend(
+                    (is_sure && large.has_gap(LEAST_GAP[1]) && large.is_unanimous(usual, sampling)).then_some(large),
+                );
+            }
             let are_heaps = radius == 0 && sums.size() >= FEWEST_IN_HEAP && space.has_two_scales(COARSE_BITS);
             let is_close = are_heaps || (radius <= space.short_reach && space.has_two_scales(FINE_BITS));
             passing.extend((is_close && sums.is_widespread(sampling)).then_some(sums));
         }
+        let are_many = passing.iter().any(|sums| sums.are_many);
         let found = passing.into_iter().max_by(|a, b| a.strength().total_cmp(&b.strength()))?;
         let borderline = found.borderline();
         let excess = pairs.iter().map(|pair| (pair.distance, pair.count.rate() - borderline));
-        Some(Self { radius: peak(excess).unwrap_or(found.radius), ..found })
+        Some(Self { radius: peak(excess).unwrap_or(found.radius), are_many, ..found })
     }
 
     fn add(&mut self, rings: &Rings, space: &Space) {

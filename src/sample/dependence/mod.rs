@@ -24,6 +24,10 @@ const POOL: usize = 1 << 16;
 /// More unlabelled rows than this for each labelled one add little power, as in any case-control study.
 const CONTROLS_PER_CASE: usize = 4;
 const FEWEST_CONTROLS: usize = 2048;
+/// If the nearest one in `WIDER` of a probe's neighbours are labelled this often, they may all be its twins, and `WIDER`
+/// times as many are needed to see past them.
+const ALL_TWINS: f64 = 0.99;
+const WIDER: usize = 3;
 /// A cluster with more than one in this many rows is a kind of row, which both halves must see.
 const FEWEST_CLUSTERS: usize = 50;
 
@@ -41,6 +45,8 @@ pub struct Dependence {
     borderline: f64,
     /// The usual rows of the clusters that showed the dependence.
     size: usize,
+    /// Whether some people surely have many rows.
+    are_many: bool,
 }
 
 impl Dependence {
@@ -77,13 +83,24 @@ impl Dependence {
         let total: Count = entries.iter().map(|entry| entry.labeled).collect();
         let sampling = Sampling::new(pool.iter().map(|cell| cell.count).sum(), total.into());
         let space = Space::new(columns, &pool);
-        let around = |probe| Neighbourhood::new(probe, space.nearest(probe), &pool);
+        let around = |probe| {
+            let nearest = space.nearest(probe, 1);
+            let close = nearest[..nearest.len() / WIDER].iter();
+            let count: Count = close.map(|&(_, cell)| pool[cell as usize].count).sum();
+            let is_crowded = count.rows > 0 && sampling.to_population(count.rate()) >= ALL_TWINS;
+            Neighbourhood::new(probe, if is_crowded { space.nearest(probe, WIDER) } else { nearest }, &pool)
+        };
         let neighbourhoods: Vec<Neighbourhood> = (0..n_probes).map(around).collect();
         let agreement = Agreement::beyond_chance(&neighbourhoods, &space, sampling)?;
 
         let twins = agreement.labeled_twins(&neighbourhoods, &pool);
         let clusters = linkage::clusters(columns, keys, entries, &twins);
-        Some(Self { clusters, borderline: sampling.to_population(agreement.borderline()), size: agreement.size() })
+        Some(Self {
+            clusters,
+            borderline: sampling.to_population(agreement.borderline()),
+            size: agreement.size(),
+            are_many: agreement.are_many,
+        })
     }
 
     /// The most rows that one observation has. Larger clusters, whose labels agree less, hold several that look alike.
@@ -96,7 +113,10 @@ impl Dependence {
             let agreement = f64::from(count.labeled - 1) / f64::from(count.rows - 1);
             (count.rows, count.rate() * (agreement - self.borderline))
         };
-        Some((peak(telling.iter().map(excess))? as usize).max(self.size))
+        // Many small clusters of strangers would outvote a few large ones of twins.
+        let large = || telling.iter().filter(|count| self.are_many && 2 * count.rows as usize >= self.size);
+        let most = peak(telling.iter().map(excess)).or_else(|| peak(large().map(excess)))?;
+        Some((most as usize).max(self.size))
     }
 }
 

@@ -148,11 +148,11 @@ impl Space {
         })
     }
 
-    /// The distance and index of the rows nearest to `probe`, the nearest first.
-    pub fn nearest(&self, probe: usize) -> Vec<(u32, u32)> {
+    /// The distance and index of the rows nearest to `probe`, the nearest first, and `times` as many as usual.
+    pub fn nearest(&self, probe: usize, times: usize) -> Vec<(u32, u32)> {
         let mut distances = Vec::new();
         self.distances(probe, &mut distances);
-        let wanted = (self.n_rows / ROWS_PER_NEIGHBOUR).clamp(NEIGHBOURS[0], NEIGHBOURS[1]);
+        let wanted = times * (self.n_rows / ROWS_PER_NEIGHBOUR).clamp(NEIGHBOURS[0], NEIGHBOURS[1]);
         // A limit from every so many rows spares sorting them all.
         let stride = wanted / 16;
         let mut sample: Vec<u16> = distances.iter().copied().step_by(stride).collect();
