@@ -107,3 +107,13 @@ def test_estimate_says_when_rows_are_no_mix():
     found = between.select(MODEL.estimate()).item()
     assert (found["status"], found["lower"], found["upper"]) == ("not_a_mix", 0, 1)
     assert between.clear().select(MODEL.estimate()).item()["status"] == "no_rows"
+
+
+@pytest.mark.parametrize("prior", [0.02, 0.2, 0.5, 0.8])
+def test_new_rows_are_a_mix_though_the_fitted_weights_went_with_the_class(prior):
+    frame = table(6000, gap=2).with_columns(w=1 - 0.7 * pl.col("y"))
+    new = table(4000, gap=2, prior=prior, seed=1).with_columns(w=1.0)
+    found = new.select(tice.fit(frame, "s", X, weight="w").estimate()).item()
+    assert found["status"] == "ok"
+    assert found["lower"] <= prior <= found["upper"]
+    assert found["class_prior"] == pytest.approx(prior, abs=0.025)

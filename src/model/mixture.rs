@@ -3,11 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::Evidence;
-use crate::evidence::histogram::Histogram;
+use crate::evidence::histogram::{Bin, Histogram};
 use crate::groups::borrow::purity;
 use crate::options::{Design, Options};
 use crate::report::{Estimate, Status};
-use crate::stats::{Count, wilson};
+use crate::stats::{Count, odds, wilson};
 
 /// Bins are merged into stretches that hold this share of the positives and of the negatives, added together.
 const STRETCH: f64 = 0.17;
@@ -47,7 +47,15 @@ impl Mixture {
         fitted: Count<f64>,
         design: Design,
     ) -> Option<Self> {
-        let by_class = || all.bins.iter().zip(purity).map(|(bin, p)| [bin.mass.rows * (1.0 - p), bin.mass.rows * p]);
+        let Bin { mass, count, square_mass, .. } = all.total();
+        let of_all = |prior: Option<f64>| Some(1.0 - (1.0 - prior?) * design.described(mass) / mass.rows);
+        let prior = [of_all(estimate.class_prior)?, of_all(estimate.lower)?, of_all(estimate.upper)?];
+        // Survey weights that go with the class move every bin's odds, and uneven ones make the rows count as fewer.
+        let bins = || purity.iter().copied().zip(all.bins.iter().map(|bin| bin.mass.rows));
+        let factor = odds::factor_to_reach(bins(), prior[0] * mass.rows);
+        let fitted = fitted.times(mass.over(count)).times(mass.over(square_mass));
+        let by_class =
+            || bins().map(|(p, mass)| [1.0 - odds::times(p, factor), odds::times(p, factor)].map(|p| p * mass));
         let sizes = by_class().fold([f64::MIN_POSITIVE; 2], |sums, bin| [sums[0] + bin[0], sums[1] + bin[1]]);
         let (mut shares, mut stretch_of_bin, mut left) = (vec![[0.0; 2]], Vec::new(), 2.0);
         for bin in by_class() {
@@ -60,9 +68,6 @@ impl Mixture {
             left -= bin[0] + bin[1];
             stretch_of_bin.push(last as u8);
         }
-        let mass = all.total().mass;
-        let of_all = |prior: Option<f64>| Some(1.0 - (1.0 - prior?) * design.described(mass) / mass.rows);
-        let prior = [of_all(estimate.class_prior)?, of_all(estimate.lower)?, of_all(estimate.upper)?];
         Some(Self { stretch_of_bin, shares, fitted, prior, status: estimate.status })
     }
 
@@ -126,7 +131,6 @@ impl Mixture {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::evidence::histogram::Bin;
 
     const POSITIVES: [f64; 4] = [0.5, 0.3, 0.15, 0.05];
     const NEGATIVES: [f64; 4] = [0.0, 0.1, 0.3, 0.6];
