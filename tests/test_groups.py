@@ -127,7 +127,9 @@ def test_the_same_people_in_every_year_are_one_sample():
         assert (total["upper"] - total["lower"] > 0.8 * (once["upper"] - once["lower"])).item()
 
 
-@pytest.mark.parametrize("visit", [pl.col("x3"), pl.int_range(pl.len()) % 5], ids=["copies", "visits"])
+@pytest.mark.parametrize(
+    "visit", [pl.col("x3"), pl.int_range(pl.len()) % 5], ids=["copies", "visits"]
+)
 def test_copies_count_once_in_a_table_larger_than_its_sample(visit):
     frame, method = table(12_000, sites=40), tice.Forest(max_rows=8000)
     copied = repeated(frame, 5).with_columns(x_visit=visit)
@@ -188,3 +190,26 @@ def test_keys_that_are_not_the_models_are_named():
         model.compare(SITE == 0, SITE == 9)
     with pytest.raises(TypeError, match="a must be a predicate"):
         model.compare(0, 1)
+
+
+@pytest.mark.parametrize(("n_sites", "rows"), [(40, 300), (150, 60)])
+@pytest.mark.parametrize("shown", [SITE.cast(str), SITE + pl.int_range(pl.len()) % 7 / 7])
+def test_a_feature_that_shows_the_site_does_not_spread_its_label_frequency(n_sites, rows, shown):
+    cs = np.where(np.arange(n_sites) < n_sites // 15, 0.9, 0.15)
+    model = fit(sites(rows, [0.3] * n_sites, cs).with_columns(x_where=shown), max_bias=3)
+    assert model.total()["class_prior"].item() == pytest.approx(0.3, abs=0.06)
+    assert holds(model.groups, 0.3).mean() >= 0.9
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_small_site_whose_measurements_are_offset_is_not_all_ill(seed):
+    frame = sites(250, [0.3] * 40, [0.5] * 40, seed=seed).with_columns(X + 3 * (SITE == 0))
+    assert fit(frame).groups["class_prior"][0] == pytest.approx(0.3, abs=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_site_that_lacks_the_measurements_borrows_only_the_label_frequency(seed):
+    frame = sites(400, [0.6] + [0.2] * 39, [0.5] * 40, seed=seed)
+    found = fit(frame.with_columns(pl.when(SITE > 0).then(X - pl.selectors.by_name("x3")))).groups
+    assert holds(found, 0.6)[0]
+    assert found["class_prior"][0] == pytest.approx(0.6, abs=0.15)

@@ -98,6 +98,17 @@ impl Histogram {
         Self::of_sample(group, observations, sample.observations.iter().zip(bins), edges.n_bins())
     }
 
+    /// The bin that holds the last of the best `share` of the rows.
+    pub fn bin_at(&self, share: f64) -> usize {
+        let rows = || self.bins.iter().map(|bin| bin.count.rows);
+        let mut left = share * rows().sum::<f64>();
+        let is_passed = |rows: &f64| {
+            left -= rows;
+            left > 0.0
+        };
+        rows().take_while(is_passed).count()
+    }
+
     /// The whole group in one bin.
     pub fn unranked(group: &Group, observations: &Observations) -> Result<Self> {
         let all = observations.sample(UNRANKED_ROWS);

@@ -1,5 +1,6 @@
 //! Whole tables: passes over chunks of rows, cells that learn from one another, and sums of cells.
 
+mod bands;
 pub mod borrow;
 pub mod cell;
 pub mod census;

@@ -1,19 +1,22 @@
 //! Each cell's estimate from its own rows and from all the others'.
 
+use foldhash::HashMap;
+
+use super::bands::{Band, bands};
 use super::borrow::{Population, purity};
 use super::cell::{Alone, Cell, LEAST_SHARED, Reach, inherit};
 use super::shared::Shared;
 use crate::evidence::histogram::{Bin, Histogram};
 use crate::evidence::{Evidence, Finding, Profile, has_signal};
 use crate::kernels::parallel;
-use crate::options::Options;
+use crate::options::{Design, Options};
 use crate::report::{Estimate, Status, bound_error};
 use crate::stats::{Count, Totals, odds, wilson};
 
 /// The spreads between cells are learned from at most this many.
 const MOST_LEARNED_CELLS: usize = 2048;
 /// A cell with fewer labels says too little of its own c to be worth a fit, or to move the shared curve.
-const FEWEST_LABELS_FOR_C: u64 = 20;
+pub const FEWEST_LABELS_FOR_C: u64 = 20;
 /// A gene family is its own population, and a hospital's patients are a sample of one. A cell's interval always holds
 /// the share among its own rows, and from about this many rows on takes in their sampling error too.
 const ROWS_OF_A_SAMPLE: f64 = 25.0;
@@ -31,12 +34,16 @@ pub struct Members<'a> {
 
 /// What the whole table shows, and how cells vary around it.
 pub struct Pool<'a> {
-    members: &'a Members<'a>,
+    histogram: &'a (dyn Fn(usize) -> (Histogram, Totals) + Sync),
+    sample: &'a Shared,
     options: &'a Options,
     pub whole: Evidence,
     /// The doubt about the whole table's c, as a share of any prior.
     shared: Reach,
     population: Population,
+    /// The pools of bands that learn only from themselves, and which of them a cell is in.
+    apart: Vec<Pool<'a>>,
+    apart_of_cell: HashMap<usize, usize>,
 }
 
 impl Members<'_> {
@@ -58,62 +65,92 @@ impl Members<'_> {
         let blocks = parallel::map(self.cells.len() * 64, self.cells.chunks(BLOCK), of_block);
         blocks.into_iter().fold(Default::default(), add)
     }
+
+    /// What a sum of the cells shows. An observation that has rows in several of them counts once.
+    pub fn evidence(&self, sum: Histogram, independent: Totals, design: Design) -> Evidence {
+        let overlap = self.shared.overlap.min(self.cells.len() as f64);
+        let independent = Count::<f64>::from(independent).times([1.0 / overlap; 2]).rounded();
+        Evidence::from_histogram(sum, independent, self.shared.is_coarse, design)
+    }
 }
 
 impl<'a> Pool<'a> {
     /// There is no pool unless the ranking's own sample has a ceiling.
-    pub fn learn(members: &'a Members, options: &'a Options) -> Option<Self> {
+    pub fn learn(members: &Members<'a>, options: &'a Options) -> Option<Self> {
+        members.shared.evidence.ceiling()?;
         let (all, independent) = members.sum(|_, _| 1.0);
-        let independent = Count::<f64>::from(independent).times([1.0 / members.shared.overlap; 2]).rounded();
+        let plain = members.evidence(all, independent, options.design);
+        let bands = bands(members, &plain, options.design).unwrap_or_default();
+        let mut pool = Self::of_bands(members, plain, &bands, options)?;
+        for Band { members, .. } in bands.iter().filter(|band| band.is_far_below) {
+            let (all, independent) = members.sum(|_, _| 1.0);
+            let Some(mut own) =
+                Self::of_bands(members, members.evidence(all, independent, options.design), &[], options)
+            else {
+                continue;
+            };
+            inherit(&mut own.whole, &pool.whole.finding);
+            pool.apart_of_cell.extend(members.cells.iter().map(|cell| (cell.0, pool.apart.len())));
+            pool.apart.push(own);
+        }
+        Some(pool)
+    }
+
+    /// `plain` is the sum of all `members`.
+    fn of_bands(members: &Members<'a>, plain: Evidence, bands: &[Band], options: &'a Options) -> Option<Self> {
+        let (all, &Members { histogram, shared: sample, .. }) = (plain.histogram.clone(), members);
         let stride = members.cells.len().div_ceil(MOST_LEARNED_CELLS).max(1);
-        let picked: Vec<Histogram> =
-            members.cells.iter().step_by(stride).map(|&(cell, _)| (members.histogram)(cell).0).collect();
-        let around = |histogram: Histogram| {
-            let whole = Evidence::from_histogram(histogram, independent, members.shared.is_coarse, options.design);
+        let picked: Vec<Histogram> = members.cells.iter().step_by(stride).map(|&(cell, _)| histogram(cell).0).collect();
+        let around = |whole: Evidence| {
             let purity = purity(&whole.histogram, whole.ceiling()?.posterior.quantile(0.5), options.design);
             let alone = Alone::from_evidence(&whole, options);
             let prior = alone.estimate.class_prior?.max(f64::MIN_POSITIVE);
             let population = Population::learn(purity, &all, &picked, options.design);
-            Some(Self { members, options, whole, shared: alone.chance.map(|reach| reach / prior), population })
+            let (shared, (apart, apart_of_cell)) = (alone.chance.map(|reach| reach / prior), Default::default());
+            Some(Self { histogram, sample, options, whole, shared, population, apart, apart_of_cell })
         };
-        members.shared.evidence.ceiling()?;
-        let first = around(all.clone())?;
 
-        // Where the features show the cell, cells with a high c fill the top of the ranking. Each cell's c, taken as
-        // its effort, evens that out.
+        // Where the features show the cell, cells with a high c fill the top of the ranking. Each band's c, taken as its
+        // effort, evens that out, and then each cell's own does.
+        let evened = |(sum, independent)| around(members.evidence(sum, independent, options.design));
+        let of_band: HashMap<usize, f64> =
+            bands.iter().flat_map(|band| band.members.cells.iter().map(|cell| (cell.0, band.c))).collect();
+        let first = if bands.is_empty() { None } else { evened(members.sum(|cell, _| of_band[&cell])) };
+        let first = first.or_else(|| around(plain))?;
         let total = all.total();
-        let usual = frequency_for_effort(&total, first.hidden_in(&all));
+        let usual = frequency_for_effort(&total, first.hidden());
         let relative_c = |cell: usize, totals: Totals| {
             if totals.labeled.max((totals.rows as f64 * total.count.rate()) as u64) < FEWEST_LABELS_FOR_C {
-                return 1.0;
+                return of_band.get(&cell).map_or(1.0, |c| c / usual);
             }
             let evidence = first.evidence(cell, totals);
             let hidden = first.combine(&evidence).estimate.hidden_positives.unwrap_or(0.0);
             frequency_for_effort(&evidence.histogram.total(), hidden) / usual
         };
-        around(members.sum(relative_c).0).or(Some(first))
+        evened(members.sum(relative_c)).or(Some(first))
     }
 
-    fn hidden_in(&self, histogram: &Histogram) -> f64 {
+    fn hidden(&self) -> f64 {
         let c = self.whole.ceiling().map_or(1.0, |ceiling| ceiling.posterior.quantile(0.5));
-        Profile::new(histogram, self.options.design).hidden(c)
+        Profile::new(&self.whole.histogram, self.options.design).hidden(c)
     }
 
     fn evidence(&self, cell: usize, totals: Totals) -> Evidence {
-        let (histogram, independent) = (self.members.histogram)(cell);
+        let (histogram, independent) = (self.histogram)(cell);
         if totals.labeled < FEWEST_LABELS_FOR_C {
             return Evidence { histogram, totals, independent, finding: Finding::Unranked };
         }
         Evidence {
             totals,
-            ..Evidence::from_histogram(histogram, independent, self.members.shared.is_coarse, self.options.design)
+            ..Evidence::from_histogram(histogram, independent, self.sample.is_coarse, self.options.design)
         }
     }
 
     pub fn cell(&self, cell: usize, totals: Totals) -> Cell {
-        let mut evidence = self.evidence(cell, totals);
-        inherit(&mut evidence, &self.whole.finding);
-        self.combine(&evidence)
+        let (pool, mut evidence) =
+            (self.apart_of_cell.get(&cell).map_or(self, |&at| &self.apart[at]), self.evidence(cell, totals));
+        inherit(&mut evidence, &pool.whole.finding);
+        pool.combine(&evidence)
     }
 
     /// A cell that has a signal but too few labels for a fit is as trustworthy as the whole table.
@@ -145,7 +182,7 @@ impl<'a> Pool<'a> {
             return own.into_cell();
         }
         let borrowed = self.population.borrow(&evidence.histogram);
-        let hidden = borrowed.hidden * self.members.shared.hidden_factor;
+        let hidden = borrowed.hidden * self.sample.hidden_factor;
         let prior = ((size - own.mass.unlabeled() + hidden) / size).min(1.0);
         let variance = borrowed.variance / size / size;
         let trials = profile.total.effective_size(evidence.independent, design);
@@ -189,6 +226,6 @@ impl<'a> Pool<'a> {
 }
 
 /// The share of positives that are labelled, for each unit of effort.
-fn frequency_for_effort(total: &Bin, hidden: f64) -> f64 {
+pub fn frequency_for_effort(total: &Bin, hidden: f64) -> f64 {
     total.mass.labeled / (total.mass.labeled + hidden).max(f64::MIN_POSITIVE) / total.effort.over(total.count)[1]
 }

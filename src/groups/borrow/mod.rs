@@ -30,6 +30,8 @@ const MOST_LABELS: f64 = 250.0;
 /// Where a cell's rows lie along the ranking hints at its shift, if its classes look like everyone's. These are the
 /// standard errors of that hint that are tried, from nearly exact to worthless.
 const HINT_ERRORS: [f64; 4] = [0.1, 0.3, 1.0, 30.0];
+/// A cell is unlike the rest if its rows miss every mix of the classes by this many nats each, and by this many for each bin.
+const MISFIT: [f64; 2] = [0.5, 1.5];
 
 /// The shared part of the model.
 pub struct Population {
@@ -48,6 +50,8 @@ pub struct Population {
 
 /// One bin's numbers on the grid.
 struct Tables {
+    /// Its share of all rows.
+    frequency: f64,
     purity: Line,
     log_purity: Line,
     /// The log of how much more often rows fall in this bin than they do without a shift.
@@ -60,6 +64,8 @@ struct Likelihood {
     labels: Plane,
     hint: Line,
     rows: f64,
+    /// If its classes look unlike everyone's, then neither the hint nor the other cells say what its shift is.
+    is_unlike: bool,
 }
 
 /// Each bin's share of positives, if the label frequency of `whole` is `c`.
@@ -86,10 +92,11 @@ impl Population {
         let middle = (GRID + SILENT.len() - 1) as f64 / 2.0;
         let c_logits = std::array::from_fn(|at| logit(c) + SILENT.get(at).unwrap_or(&((at as f64 - middle) * C_STEP)));
         let cs = c_logits.map(|c_logit| expit(c_logit) as f32);
-        let tables = |&p: &f64| {
+        let tables = |(&p, rows): (&f64, f64)| {
             let purity = shifts.map(|shift| expit(logit(p) + shift) as f32);
             let frequency = |shift: f64| log(1.0 - p + p * exp(shift)) - log(1.0 - share + share * exp(shift));
             Tables {
+                frequency: rows / total.count.rows,
                 purity,
                 log_purity: purity.map(libm::logf),
                 log_frequency: shifts.map(|shift| frequency(shift) as f32),
@@ -98,7 +105,7 @@ impl Population {
         };
         let scatter: f64 = purity.iter().zip(rows()).map(|(p, rows)| rows * (p - share) * (p - share)).sum();
         let prior = Prior::first([&shifts, &c_logits], logit(c));
-        let bins = purity.iter().map(tables).collect();
+        let bins = purity.iter().zip(rows()).map(tables).collect();
         let mut population =
             Self { design, per_effort, purity, shifts, c_logits, bins, information: scatter / total.count.rows, prior };
 
@@ -132,12 +139,26 @@ impl Population {
         }
         let highest = highest.into_iter().fold(f32::MIN, f32::max);
         exp_below(labels.as_flattened_mut(), highest);
-        Likelihood { labels, hint, rows: count.rows }
+        Likelihood { labels, hint, rows: count.rows, is_unlike: self.is_no_mix(cell, &hint, count.rows) }
+    }
+
+    /// A G-test of the cell's rows against the best mix of the classes. A site that lacks a measurement fails it.
+    fn is_no_mix(&self, cell: &Histogram, hint: &Line, rows: f64) -> bool {
+        let counts = || cell.bins.iter().zip(&self.bins).map(|(bin, tables)| (bin.count.rows, tables.frequency * rows));
+        let terms = || counts().filter(|&(seen, expected)| seen > 0.0 && expected > 0.0);
+        let best = f64::from(hint.iter().copied().fold(f32::MIN, f32::max));
+        let limit = best + MISFIT[0] * rows + MISFIT[1] * self.bins.len() as f64;
+        // The logarithm is concave, so one of them settles most cells.
+        rows * log(terms().map(|(seen, expected)| seen * seen / expected).sum::<f64>() / rows) > limit
+            && terms().map(|(seen, expected)| seen * log(seen / expected)).sum::<f64>() > limit
     }
 
     /// The chance of each shift before the labels are seen, for each error of the hint.
     #[inline(always)]
     fn shift_priors(&self, cell: &Likelihood) -> [Line; HINT_ERRORS.len()] {
+        if cell.is_unlike {
+            return [[1.0 / GRID as f32; GRID]; HINT_ERRORS.len()];
+        }
         let mut priors = [self.prior.log_shift; HINT_ERRORS.len()];
         for (line, error) in priors.iter_mut().zip(HINT_ERRORS) {
             add_scaled(line, &cell.hint, 1.0 / (1.0 + cell.rows * self.information * error * error));

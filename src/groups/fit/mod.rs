@@ -9,6 +9,7 @@ use super::cell::Alone;
 use super::census::{Census, Size};
 use super::placer::{Placed, Placer};
 use super::plan::{Plan, Take};
+use super::pool::FEWEST_LABELS_FOR_C;
 use super::shared::Shared;
 use super::tally::Tally;
 use crate::error::{Error, Result};
@@ -23,6 +24,9 @@ use crate::stats::Totals;
 pub const ENOUGH_LABELS: u64 = 100;
 /// A label frequency above this may be a leak in that cell alone, which only its columns can show.
 const SUSPECT_C: f64 = 0.9;
+/// A smaller cell is examined alone if less than this share of its rows is in the lower half of the ranking. Either nearly all
+/// are positive, or its measurements are offset, and only a ranking of its own can tell which.
+const FEW_LOW_ROWS: f64 = 0.1;
 
 /// What a table has, and what is asked of it.
 #[derive(Clone, Copy, serde::Deserialize)]
@@ -116,10 +120,14 @@ impl Fit {
 
     /// Step 4: the cells that must be examined alone, by hash and size, and the samples for that.
     pub fn own_plan(&self) -> (Vec<(u64, Size)>, Plan) {
+        let middle = self.shared.as_ref().map_or(0, |shared| shared.evidence.histogram.bin_at(0.5));
         let needs_own = |cell: usize| match (&self.shared, &self.tallied) {
             _ if !self.task.pools => true,
             (Some(_), None) => self.hashes.len() > 1,
-            _ if self.hashes.len() == 1 || self.sizes[cell].totals.labeled < ENOUGH_LABELS => false,
+            _ if self.hashes.len() == 1 || self.sizes[cell].totals.labeled < FEWEST_LABELS_FOR_C => false,
+            _ if self.sizes[cell].totals.labeled < ENOUGH_LABELS => {
+                self.streamed(cell).bin_at(1.0 - FEW_LOW_ROWS) < middle
+            }
             (Some(shared), _) => {
                 let evidence = self.evidence(cell);
                 let is_clear = |ceiling: &Ceiling| ceiling.has_plateau && ceiling.posterior.quantile(0.5) < SUSPECT_C;
