@@ -14,6 +14,8 @@ const STRETCH: f64 = 0.17;
 /// New rows are no mix if they miss the best one by this many standard errors, and by this total variation distance.
 const MISFIT_ERRORS: f64 = 3.5;
 const MISFIT_DISTANCE: f64 = 0.03;
+/// A purity of 1 has no odds to move.
+const PUREST: f64 = 1.0 - 1e-12;
 
 #[derive(Serialize, Deserialize)]
 pub struct Mixture {
@@ -51,7 +53,7 @@ impl Mixture {
         let of_all = |prior: Option<f64>| Some(1.0 - (1.0 - prior?) * design.described(mass) / mass.rows);
         let prior = [of_all(estimate.class_prior)?, of_all(estimate.lower)?, of_all(estimate.upper)?];
         // Survey weights that go with the class move every bin's odds, and uneven ones make the rows count as fewer.
-        let bins = || purity.iter().copied().zip(all.bins.iter().map(|bin| bin.mass.rows));
+        let bins = || purity.iter().map(|p| p.min(PUREST)).zip(all.bins.iter().map(|bin| bin.mass.rows));
         let factor = odds::factor_to_reach(bins(), prior[0] * mass.rows);
         let fitted = fitted.times(mass.over(count)).times(mass.over(square_mass));
         let by_class =
