@@ -1,15 +1,13 @@
 //! Numbers as the bins between quantiles, which are found without the labels.
 
-use std::hint::select_unpredictable;
-
+use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
-use fearless_simd::{f64x8, i64x8};
 use serde::{Deserialize, Serialize};
 
+use super::bins::{STEP, append_bins};
 use super::matrix::TOP_CODE;
 use crate::kernels::float::{from_ordered, ordered};
 use crate::kernels::simd::vectorized;
-use crate::table::column::BLOCK;
 
 /// More quantiles would cost more than they gain, until there are this many rows.
 const QUANTILES: [usize; 2] = [32, 63];
@@ -21,11 +19,6 @@ const VALUES_PER_SORTED: usize = 64;
 /// while that leaves this many.
 const ROWS_PER_TAIL: usize = 32;
 const FEWEST_IN_TAIL: usize = 12;
-/// Values that are coded side by side.
-const STEP: usize = 32;
-/// With fewer values or edges, comparing with every edge is faster than a search.
-const FEWEST_SEARCHED: usize = 256;
-const FEWEST_EDGES_SEARCHED: usize = 20;
 
 /// A value's code is the number of edges below it. Missing values take the median's code, and a flag of their own.
 #[derive(Serialize, Deserialize)]
@@ -84,68 +77,10 @@ impl Binning {
     /// Appends the values' codes and, if any value was missing when it was learned, their flags.
     pub fn code(&self, values: &[f64], lanes: &mut Vec<u8>) {
         lanes.reserve(values.len() * self.n_lanes() + STEP);
-        match self.edges.len() {
-            _ if values.len() < FEWEST_SEARCHED => self.count(values, lanes),
-            ..FEWEST_EDGES_SEARCHED => self.count(values, lanes),
-            FEWEST_EDGES_SEARCHED..64 => self.search::<64>(values, lanes),
-            _ => self.search::<128>(values, lanes),
-        }
+        append_bins(&self.edges, self.middle, values, lanes);
         if self.has_missing {
             lanes.extend(values.iter().map(|value| u8::from(value.is_nan())));
         }
-    }
-
-    /// A binary search without branches, among fewer than `BINS` edges.
-    fn search<const BINS: usize>(&self, values: &[f64], lanes: &mut Vec<u8>) {
-        const SIDE_BY_SIDE: usize = 4;
-        let mut sorted = [i64::MAX; BINS];
-        sorted.iter_mut().zip(&self.edges).for_each(|(slot, &edge)| *slot = ordered(edge));
-        sorted.sort_unstable();
-        let (mut keys, mut codes) = ([0; BLOCK], [0; BLOCK]);
-        for values in values.chunks(BLOCK) {
-            vectorized!(_ => keys.iter_mut().zip(values).for_each(|(slot, &value)| *slot = ordered(value)));
-            let steps = codes.as_chunks_mut::<SIDE_BY_SIDE>().0.iter_mut().zip(keys.as_chunks::<SIDE_BY_SIDE>().0);
-            for (codes, keys) in steps.take(values.len().div_ceil(SIDE_BY_SIDE)) {
-                let mut below = [0; SIDE_BY_SIDE];
-                for step in (0..BINS.ilog2()).rev().map(|bit| 1 << bit) {
-                    for (below, &key) in below.iter_mut().zip(keys) {
-                        *below = select_unpredictable(sorted[*below + step - 1] < key, *below | step, *below);
-                    }
-                }
-                *codes = below;
-            }
-            let (start, middle) = (lanes.len(), self.middle);
-            lanes.resize(start + values.len(), 0);
-            vectorized!(_ => for ((slot, &code), value) in lanes[start..].iter_mut().zip(&codes).zip(values) {
-                *slot = if value.is_nan() { middle } else { code as u8 };
-            });
-        }
-    }
-
-    /// Compares each value with every edge.
-    fn count(&self, values: &[f64], lanes: &mut Vec<u8>) {
-        let (whole, rest) = values.as_chunks::<STEP>();
-        let mut last = [0.0; STEP];
-        last[..rest.len()].copy_from_slice(rest);
-        let start = lanes.len();
-        lanes.resize(start + values.len().next_multiple_of(STEP), 0);
-        vectorized!(simd => for (index, codes) in lanes[start..].as_chunks_mut::<STEP>().0.iter_mut().enumerate() {
-            let chunk = whole.get(index).unwrap_or(&last);
-            let (mut values, mut counts) = ([f64x8::splat(simd, 0.0); 4], [i64x8::splat(simd, 0); 4]);
-            for part in 0..4 {
-                values[part] = f64x8::from_slice(simd, &chunk[8 * part..][..8]);
-                counts[part] = values[part].is_nan().to_vector() & i64::from(self.middle);
-            }
-            for &edge in &self.edges {
-                for part in 0..4 {
-                    counts[part] -= values[part].simd_gt(edge).to_vector();
-                }
-            }
-            for (codes, counts) in codes.chunks_exact_mut(8).zip(counts) {
-                codes.iter_mut().zip(counts.to_array()).for_each(|(code, count)| *code = count as u8);
-            }
-        });
-        lanes.truncate(start + values.len());
     }
 }
 
@@ -221,9 +156,6 @@ mod tests {
             let codes = values.iter().map(|value| if value.is_nan() { binning.middle } else { below(value) });
             let expected: Vec<u8> = codes.chain(values.iter().map(|value| value.is_nan().into())).collect();
             assert!(binning.is_valid() && lanes == expected, "{level}");
-            let mut few = Vec::new();
-            binning.code(&values[..100], &mut few);
-            assert_eq!(few[..100], expected[..100], "{level}");
             for outermost in [0, binning.edges.len() as u8] {
                 let count = lanes[..values.len()].iter().filter(|&&code| code == outermost).count();
                 assert!((1..=2 * FEWEST_IN_TAIL).contains(&count), "{count}");

@@ -1,6 +1,7 @@
 //! Ranks rows by how positive they look, using only trees that never saw them.
 
 mod binning;
+mod bins;
 mod coding;
 mod crossing;
 pub mod matrix;
