@@ -25,7 +25,7 @@ def batches(request, monkeypatch):
         monkeypatch.setattr(layout, "BATCH_VALUES", 0)
         monkeypatch.setattr(layout, "FEWEST_CHUNK_ROWS", 2000)
         monkeypatch.setattr(local, "CACHE_BYTES", 0)
-        monkeypatch.setattr(local, "PRIORITIES_PER_PART", 9000)
+        monkeypatch.setattr(local, "PRIORITIES_AT_ONCE", 9000)
         monkeypatch.setattr(spill, "MEMORY_BYTES", 100_000)
         monkeypatch.setattr(spill, "BUFFER_BYTES", 50_000)
         monkeypatch.setattr(spill, "MOST_SHELVES", 3)
@@ -193,6 +193,7 @@ def test_a_stream_leaves_no_named_file_even_while_it_is_read(tmp_path, monkeypat
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     monkeypatch.setattr(layout, "BATCH_VALUES", 0)
     monkeypatch.setattr(spill, "MEMORY_BYTES", 1000)
+    monkeypatch.setattr(spill, "BUFFER_BYTES", 1000)
     opened, open_file = [], tempfile.TemporaryFile
     monkeypatch.setattr(
         tempfile, "TemporaryFile", lambda **kw: opened.append(open_file(**kw)) or opened[-1]

@@ -18,8 +18,8 @@ from polars_tice.tables.useless import UselessFeatures
 
 # A table of up to this size stays in memory after its first full pass.
 CACHE_BYTES = 300_000_000
-# Identical rows are sought among this many priorities at a time.
-PRIORITIES_PER_PART = 10_000_000
+# Identical rows are sought among this many priorities at once, and in smaller parts beyond it.
+PRIORITIES_AT_ONCE = 10_000_000
 
 
 class LocalMover(ExitStack):
@@ -90,7 +90,9 @@ class LocalMover(ExitStack):
             self._stored = by_unit.parts
 
     def _scan(self, table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-        return iter(table.collect_batches(chunk_size=self._layout.batch_rows, engine="streaming"))
+        # Polars holds several chunks ready, so they are smaller than a batch.
+        size = self._layout.batch_rows // 3
+        return iter(table.collect_batches(chunk_size=size, engine="streaming"))
 
     def _chunks(self, stage: str) -> Iterator[pl.DataFrame]:
         chunks = self._stored() if self._stored else self._scan(self._table)
@@ -117,7 +119,7 @@ class LocalMover(ExitStack):
         in_parts: Callable[[pl.DataFrame], tuple[pl.DataFrame, pl.Series | None]],
     ) -> Iterator[pl.DataFrame]:
         """The rows that the plan keeps, in parts. Rows that repeat take a second pass."""
-        n_seen_parts = self._n_rows // PRIORITIES_PER_PART + 1
+        n_seen_parts = self._n_rows // PRIORITIES_AT_ONCE * 4 or 1
 
         def kept(seen: Spill | None) -> Iterator[pl.DataFrame]:
             for rows in self._chunks("sampling"):

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 import polars as pl
 
 PART = "part:"
-BUFFER_BYTES = 32_000_000
-# The file stays in memory up to this size.
+# Rows are written once this many bytes of them wait to be regrouped, or to be read as one part.
+BUFFER_BYTES = 16_000_000
 MEMORY_BYTES = 100_000_000
 # More would make each write tiny. Beyond it, parts share a shelf and are regrouped a second time.
 MOST_SHELVES = 256
@@ -28,7 +28,7 @@ class Spill:
         self._parts_per_shelf = (n_parts - 1) // MOST_SHELVES + 1
         self._buffer: list[pl.DataFrame] = []
         self._buffered_bytes = 0.0
-        self._file = tempfile.SpooledTemporaryFile(MEMORY_BYTES)  # noqa: SIM115
+        self._file = tempfile.SpooledTemporaryFile(BUFFER_BYTES)  # noqa: SIM115
         self._shelves: dict[int, list[tuple[int, int]]] = defaultdict(list)
 
     def __enter__(self) -> Spill:
@@ -58,7 +58,7 @@ class Spill:
     def parts(self) -> Iterator[pl.DataFrame]:
         if self._is_one_part:
             frames = list(self.chunks())
-            yield from [pl.concat(frames, rechunk=True)] if frames else []
+            yield from [pl.concat(frames)] if frames else []
             return
         self._flush()
         for extents in self._shelves.values():
