@@ -104,3 +104,9 @@ def test_the_file_holds_no_ids_or_text_of_rows(tmp_path):
     )
     tice.fit(rows, "diagnosed", ["marker", "smoker", "name"]).save(tmp_path / "model.tice")
     assert not any(text in (tmp_path / "model.tice").read_bytes() for text in (b"patient", b"said"))
+
+
+def test_a_small_tables_values_are_saved_apart_from_their_rows(tmp_path):
+    rows = PATIENTS.head(120)
+    tice.fit(rows, "diagnosed", "marker").save(tmp_path / "model.tice")
+    assert rows["marker"].sort().to_numpy().tobytes() in (tmp_path / "model.tice").read_bytes()

@@ -92,7 +92,9 @@ class LocalMover(ExitStack):
     def _scan(self, table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         # Polars holds several chunks ready, so they are smaller than a batch.
         size = self._layout.batch_rows // 3
-        return iter(table.collect_batches(chunk_size=size, engine="streaming"))
+        return iter(
+            table.collect_batches(chunk_size=size, maintain_order=False, engine="streaming")
+        )
 
     def _chunks(self, stage: str) -> Iterator[pl.DataFrame]:
         chunks = self._stored() if self._stored else self._scan(self._table)

@@ -12,6 +12,8 @@ PART = "part:"
 # Rows are written once this many bytes of them wait to be regrouped, or to be read as one part.
 BUFFER_BYTES = 16_000_000
 MEMORY_BYTES = 100_000_000
+# Regrouping takes some memory for each row, however narrow.
+BUFFER_ROWS = 300_000
 # More would make each write tiny. Beyond it, parts share a shelf and are regrouped a second time.
 MOST_SHELVES = 256
 
@@ -27,7 +29,7 @@ class Spill:
         self._is_one_part = n_parts == 1
         self._parts_per_shelf = (n_parts - 1) // MOST_SHELVES + 1
         self._buffer: list[pl.DataFrame] = []
-        self._buffered_bytes = 0.0
+        self._buffered_bytes, self._buffered_rows = 0.0, 0
         self._file = tempfile.SpooledTemporaryFile(BUFFER_BYTES)  # noqa: SIM115
         self._shelves: dict[int, list[tuple[int, int]]] = defaultdict(list)
 
@@ -46,8 +48,10 @@ class Spill:
                 # A few rows of a chunk keep all of its text in memory, until they are written.
                 rows = pl.read_ipc_stream(rows.write_ipc_stream(None).getvalue())
             self._buffer.append(rows)
+            self._buffered_rows += len(rows)
             self._buffered_bytes += rows.estimated_size()
-            if self._buffered_bytes > (MEMORY_BYTES if self._is_one_part else BUFFER_BYTES):
+            is_full = self._buffered_bytes > BUFFER_BYTES or self._buffered_rows > BUFFER_ROWS
+            if self._buffered_bytes > MEMORY_BYTES if self._is_one_part else is_full:
                 self._flush()
 
     def chunks(self) -> Iterator[pl.DataFrame]:
@@ -71,7 +75,8 @@ class Spill:
                 yield from shelf.parts()
 
     def _flush(self) -> None:
-        frames, self._buffer, self._buffered_bytes = self._buffer, [], 0
+        frames, self._buffer = self._buffer, []
+        self._buffered_bytes, self._buffered_rows = 0, 0
         shelved = [(0, rows) for rows in frames]
         if frames and not self._is_one_part:
             rows = pl.concat(frames).with_columns(shelf=pl.col(PART) // self._parts_per_shelf)

@@ -23,9 +23,17 @@ const FEWEST_IN_TAIL: usize = 12;
 /// A value's code is the number of edges below it. Missing values take the median's code, and a flag of their own.
 #[derive(Serialize, Deserialize)]
 pub struct Binning {
+    #[serde(serialize_with = "in_order")]
     edges: Vec<f64>,
     middle: u8,
     has_missing: bool,
+}
+
+/// A small table's edges are its values. In the order of its rows, the columns' edges would spell those out.
+fn in_order<S: serde::Serializer>(edges: &[f64], serializer: S) -> Result<S::Ok, S::Error> {
+    let mut sorted = edges.to_vec();
+    sorted.sort_unstable_by(f64::total_cmp);
+    sorted.serialize(serializer)
 }
 
 impl Binning {
