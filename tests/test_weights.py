@@ -76,8 +76,15 @@ def test_totals_are_exact_in_any_row_order(options):
 
 
 def test_uneven_weights_widen_the_interval():
-    even, uneven = (estimate(table(5000), weight=w) for w in (None, pl.col("x3").exp()))
-    assert width(uneven) > 1.2 * width(even)
+    def widths(**options):
+        return [
+            width(estimate(table(5000), weight=w, **options)) for w in (None, pl.col("x3").exp())
+        ]
+
+    even, uneven = widths(max_bias=1)
+    assert uneven > 1.2 * even
+    # The bound on uneven labelling is the same for both, so the ratio is smaller.
+    assert np.diff(widths()) > 0
 
 
 def test_a_unit_weighs_once():

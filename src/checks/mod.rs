@@ -30,14 +30,12 @@ use crate::evidence::histogram::{Bin, Histogram};
 use crate::kernels::float::ordered;
 use crate::options::Options;
 use crate::report::Estimate;
-use crate::stats::Count;
-use crate::stats::isotonic::falling_rates;
-use class::{Class, mean, ratio, to_chance, to_odds};
+use crate::stats::isotonic::{falling_rates, falling_strictly};
+use crate::stats::{Count, odds};
+use class::{Class, to_chance};
 use survey::{Classes, Survey};
 
 pub const COVARIATES: usize = 8;
-/// Bins in one step of the isotonic fit are set this far apart, so that sorting by a chance keeps the ranking.
-const TILT: f64 = 1e-3;
 
 /// A row or unit that was checked, or picked to be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
@@ -134,24 +132,11 @@ impl Verification {
             let rows = share + 1e-9;
             Count { rows, labeled: rows * to_chance(odds) }
         });
-        let mut odds: Vec<f64> = falling_rates(counts, |_| true).into_iter().map(to_odds).collect();
-        odds.iter_mut().fold(f64::INFINITY, |above, odds| {
-            *odds = odds.min(above * (1.0 - TILT));
-            *odds
-        });
+        let chances = falling_strictly(falling_rates(counts, |_| true));
         if target >= 1.0 {
-            return Some(vec![1.0; odds.len()]);
+            return Some(vec![1.0; chances.len()]);
         }
-        // The mean is concave in the scale of the odds, so Newton's method rises to the root without passing it.
-        let mut scale = 0.0;
-        for _ in 0..100 {
-            let short = target - mean(&shares, odds.iter().map(|odds| to_chance(scale * odds)));
-            let slope = mean(&shares, odds.iter().map(|odds| odds / (1.0 + scale * odds) / (1.0 + scale * odds)));
-            if short <= 1e-12 * target {
-                break;
-            }
-            scale += ratio(short, slope);
-        }
-        Some(odds.iter().map(|odds| to_chance(scale * odds)).collect())
+        let factor = odds::factor_to_reach(chances.iter().copied().zip(shares), target);
+        Some(chances.into_iter().map(|chance| odds::times(chance, factor)).collect())
     }
 }

@@ -5,7 +5,7 @@ use crate::checks::Known;
 use crate::error::Result;
 use crate::evidence::Profile;
 use crate::evidence::histogram::Histogram;
-use crate::kernels::parallel;
+use crate::kernels::parallel::{self, PIECE};
 use crate::kernels::simd::vectorized;
 use crate::options::{Design, Options};
 use crate::rank::Ranking;
@@ -14,8 +14,6 @@ use crate::sample::Observations;
 use crate::sample::weights::Factor;
 use crate::stats::ranks::{Ranked, rank_key, score_of};
 use crate::table::Group;
-
-const PIECE: usize = 1 << 14;
 
 /// Each row's chance of being labelled. The rows of a unit share their mean.
 pub fn score(group: &Group, options: &Options) -> Result<Vec<f64>> {

@@ -1,15 +1,12 @@
 //! Some rows of a table, from any of its cells. A cell is one stratum of one group.
 
 use crate::error::{Error, Result};
-use crate::kernels::parallel;
+use crate::kernels::parallel::{self, PIECE};
 use crate::kernels::random::mix;
 use crate::sample::Observations;
 use crate::table::Group;
 use crate::table::column::{Column, Source};
 use crate::table::values::{Strided, Values};
-
-/// Rows are shared between cores in pieces of this many.
-pub const PIECE: usize = 1 << 13;
 
 /// If there are units, all rows of a unit are in one chunk.
 pub struct Chunk<'a> {

@@ -3,10 +3,10 @@
 use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::Chunk;
 use super::census::Size;
-use super::chunk::{Chunk, PIECE};
 use crate::error::Result;
-use crate::kernels::parallel;
+use crate::kernels::parallel::{self, PIECE};
 use crate::kernels::random::mix;
 use crate::sample::order::row_keys;
 use crate::sample::sampling_rates;

@@ -3,13 +3,12 @@
 use std::ops::Range;
 
 use super::census::Size;
-use super::chunk::PIECE;
 use super::placer::{Placed, STEPS, Sums};
 use super::verify::KeyedCheck;
 use crate::checks::Check;
 use crate::error::{Error, Result};
 use crate::evidence::histogram::{Bin, Histogram};
-use crate::kernels::parallel;
+use crate::kernels::parallel::{self, PIECE};
 use crate::stats::Count;
 
 /// Where a cell's slots are.

@@ -6,6 +6,9 @@ use rayon::prelude::*;
 
 const FEWEST_CELLS: usize = 1 << 14;
 
+/// Rows are shared between cores in pieces of this many.
+pub const PIECE: usize = 1 << 13;
+
 /// Whether a job that touches `cells` values is worth sharing.
 pub fn worthwhile(cells: usize) -> bool {
     cells >= FEWEST_CELLS

@@ -2,15 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::kernels::parallel;
+use crate::kernels::parallel::{self, PIECE};
 use crate::rank::forest::Forest;
 use crate::rank::rows::Scoring;
 use crate::rank::{Blend, Edges, Ranking};
 use crate::sample::Observations;
 use crate::table::Group;
 use crate::table::column::Column;
-
-const PIECE: usize = 1 << 13;
 
 #[derive(Serialize, Deserialize)]
 pub struct Ranker {

@@ -4,13 +4,11 @@ use super::{Model, Ranker, Scorer};
 use crate::checks::{self, Check};
 use crate::error::{Error, Result};
 use crate::groups::Chunk;
-use crate::kernels::parallel;
+use crate::kernels::parallel::{self, PIECE};
 use crate::report::Status;
 use crate::sample::Observations;
 use crate::sample::weights::Factor;
 use crate::stats::ExactSum;
-
-const PIECE: usize = 1 << 13;
 
 /// The share of positives in some new rows.
 #[derive(Clone, Copy, Debug)]

@@ -1,12 +1,10 @@
 //! From a ranking of the sample to a score for every row.
 
 use super::{Blend, Forest, Ranking, finite};
-use crate::kernels::parallel;
+use crate::kernels::parallel::{self, PIECE};
 use crate::sample::order::row_keys;
 use crate::sample::{Observation, Observations, halves};
 use crate::table::column::Column;
-
-const PIECE: usize = 1 << 14;
 
 impl Ranking<'_> {
     /// A value for every row of the group, from one for each bin.

@@ -5,9 +5,8 @@ use serde::{Deserialize, Serialize};
 use crate::evidence::histogram::{Bin, Histogram};
 use crate::evidence::{Ceiling, Profile};
 use crate::options::Design;
+use crate::stats::isotonic::falling_strictly;
 
-/// Bins in one step of the isotonic fit are set this far apart, so that sorting by a chance keeps the ranking.
-const TILT: f64 = 1e-3;
 /// How pure the top of a ranking is taken to be if the label rate doesn't level off.
 const PURITY_WITHOUT_PLATEAU: f64 = 0.75;
 /// Otherwise it loses this multiple of the impurity that the doubt about c implies, since slight overlap can't be seen.
@@ -17,13 +16,7 @@ const LEAST_LIFT: f64 = 1.5;
 
 /// Each bin's chance of a label at even effort. They fall strictly, and lie between 0 and 1.
 pub fn label_chances(histogram: &Histogram, design: Design) -> Vec<f64> {
-    let mut chances = Profile::new(histogram, design).rates();
-    let mut above = 1.0;
-    for chance in &mut chances {
-        above = chance.min(above * (1.0 - TILT));
-        *chance = above;
-    }
-    chances
+    falling_strictly(Profile::new(histogram, design).rates())
 }
 
 /// The most that an unlabelled row's chance of being positive can be trusted to be.

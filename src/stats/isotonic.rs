@@ -20,6 +20,17 @@ pub fn falling_rates(counts: impl Iterator<Item = Count<f64>>, enough: impl Fn(C
     rates
 }
 
+/// Sets the chances in one step slightly apart, and below 1, so that sorting by them keeps the order.
+pub fn falling_strictly(mut chances: Vec<f64>) -> Vec<f64> {
+    const TILT: f64 = 1e-3;
+    let mut above = 1.0;
+    for chance in &mut chances {
+        above = chance.min(above * (1.0 - TILT));
+        *chance = above;
+    }
+    chances
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
