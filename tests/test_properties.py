@@ -122,6 +122,7 @@ FOREST_OPTIONS = st.fixed_dictionaries(
         "effort": st.just("e"),
     },
 )
+NOT_FOR_RULES = {"weight", "effort", "verified", "review"}
 CHECKS = st.sampled_from([{}, {}, {"verified": "v"}, {"verified": "v", "review": "chance"}])
 FOREST_OPTIONS = st.builds(operator.or_, FOREST_OPTIONS, CHECKS)
 OPTIONS = FOREST_OPTIONS | st.fixed_dictionaries({"method": PAPER}, optional=SHARED)
@@ -159,7 +160,8 @@ def assert_in_order(found, options):
 @given(frames(), OPTIONS)
 def test_aggregations_are_in_order_and_ignore_the_row_order(frame, options):
     def run(rows):
-        found = [function("s", X, **options) for function in (tice.estimate, tice.rules)]
+        plain = {name: options[name] for name in options.keys() - NOT_FOR_RULES}
+        found = [tice.estimate("s", X, **options), tice.rules("s", X, **plain)]
         if "method" not in options:
             found += [tice.sensitivity("s", X, **options), tice.importance("s", X, **options)]
         return rows.group_by("site").agg(found).sort("site").unnest("estimate")

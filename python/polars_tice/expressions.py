@@ -60,9 +60,9 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
     │ ---   ┆ ---         ┆ ---    │
     │ str   ┆ f64         ┆ str    │
     ╞═══════╪═════════════╪════════╡
-    │ east  ┆ 0.134133    ┆ ok     │
-    │ north ┆ 0.305816    ┆ ok     │
-    │ south ┆ 0.447961    ┆ ok     │
+    │ east  ┆ 0.128168    ┆ ok     │
+    │ north ┆ 0.298541    ┆ ok     │
+    │ south ┆ 0.4511      ┆ ok     │
     └───────┴─────────────┴────────┘
     """
     return Query(labeled, features, options).per_group("estimate")
@@ -87,7 +87,7 @@ def label_frequency(labeled: Column, *features: Features, **options: Unpack[Opti
     --------
     >>> patients = tice.simulate_patients()
     >>> patients.select(tice.label_frequency("diagnosed", "age", "marker").round(2)).item()
-    0.41
+    0.4
     """
     return estimate(labeled, *features, **options).struct.field("label_frequency")
 
@@ -102,7 +102,7 @@ def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> p
     --------
     >>> patients = tice.simulate_patients()
     >>> patients.select(tice.rules("diagnosed", "age", "marker")).item()[0]["rule"]
-    'marker > 2.76'
+    'marker > 2.8'
     """
     query = Query(labeled, features, options)
     for name in ("effort", "weight", "verified"):
@@ -121,7 +121,7 @@ def sensitivity(labeled: Column, *features: Features, **options: Unpack[Options]
     >>> patients = tice.simulate_patients()
     >>> found = patients.select(tice.sensitivity("diagnosed", "age", "marker")).item()
     >>> found.struct["upper"].round(2).to_list()
-    [0.32, 0.36, 0.38, 0.42, 0.47, 0.54]
+    [0.32, 0.37, 0.4, 0.44, 0.49, 0.56]
     """
     query = Query(labeled, features, options)
     query.settings.require_forest("sensitivity()")
@@ -159,7 +159,7 @@ def score(labeled: Column, *features: Features, **options: Unpack[ScoreOptions])
     >>> scored = patients.with_columns(tice.score("diagnosed", "age", "marker"))
     >>> prior = tice.class_prior("diagnosed", score="score").round(2)
     >>> scored.group_by("site").agg(prior).sort("site")["class_prior"].to_list()
-    [0.14, 0.3, 0.44]
+    [0.15, 0.3, 0.45]
     """
     refuse_unknown(options, ScoreOptions.__optional_keys__)
     return Query(labeled, features, options).per_row("score")

@@ -36,7 +36,7 @@ class Model:
     >>> model = tice.fit(patients, "diagnosed", ["age", "marker"], by="site")
     >>> tomorrow = tice.simulate_patients(1000, seed=1).drop("diagnosed")
     >>> tomorrow.with_columns(model.predict()).top_k(100, by="predict")["ill"].mean()
-    1.0
+    0.99
     """
 
     def __init__(self, core: _native.Model, cells: pl.DataFrame, inputs: Inputs) -> None:
