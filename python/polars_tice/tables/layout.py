@@ -71,7 +71,7 @@ class Layout:
     def examine(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Each `CELL` of a batch of whole cells, with what it shows `alone`."""
         columns = [pl.col(self.inputs + [name for name in TOTALS if name in rows.columns])]
-        found = rows.lazy().group_by(CELL).agg(self.query.per_group("alone", columns))
+        found = _uncoded(rows).lazy().group_by(CELL).agg(self.query.per_group("alone", columns))
         return found.collect(engine="in-memory")
 
 
@@ -82,7 +82,13 @@ def packed(rows: pl.DataFrame) -> pl.Series:
         for name in named(rows.columns, "by", "strata")
         if rows[name].dtype.is_nested() or rows[name].dtype == pl.Binary
     ]
-    return (rows.with_columns(foreign) if foreign else rows).to_struct()
+    return _uncoded(rows.with_columns(foreign) if foreign else rows).to_struct()
+
+
+def _uncoded(rows: pl.DataFrame) -> pl.DataFrame:
+    """Categories as plain text, which crosses into the core several times faster."""
+    coded = [name for name, dtype in rows.schema.items() if dtype in (pl.Categorical, pl.Enum)]
+    return rows.cast(dict.fromkeys(coded, pl.String)) if coded else rows
 
 
 def hashes(rows: pl.DataFrame, columns: list[str]) -> pl.Series:
