@@ -3,6 +3,7 @@
 use crate::error::{Error, Result};
 use crate::kernels::parallel::{self, PIECE};
 use crate::kernels::random::mix;
+use crate::kernels::simd::vectorized;
 use crate::sample::Observations;
 use crate::table::Group;
 use crate::table::column::{Column, Source};
@@ -61,11 +62,16 @@ impl<'a> Chunk<'a> {
 pub fn ids(columns: &[Column], n_rows: usize) -> Vec<u64> {
     let mut ids = vec![0; n_rows];
     parallel::map(n_rows * columns.len(), ids.chunks_mut(PIECE).enumerate(), |(piece, ids)| {
+        let mut own = vec![0; ids.len()];
         for column in columns {
-            for (row, id) in (piece * PIECE..).zip(ids.iter_mut()) {
-                // A null and a NaN are both missing, but Polars makes two groups of them.
-                *id = mix(mix(column.identity(row), column.is_valid(row).into()), *id);
-            }
+            let column = column.slice(piece * PIECE, ids.len());
+            column.identities(&mut own);
+            // A null and a NaN are both missing, but Polars makes two groups of them.
+            let mut is_valid = vec![1; ids.len()];
+            column.fill_nulls(&mut is_valid, 0u8);
+            vectorized!(_ => for ((id, &own), &is_valid) in ids.iter_mut().zip(&own).zip(&is_valid) {
+                *id = mix(mix(own, is_valid.into()), *id);
+            });
         }
     });
     ids

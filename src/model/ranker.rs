@@ -34,7 +34,6 @@ impl Ranker {
         self.forest.as_ref().is_none_or(|forest| forest.is_valid(n_used))
             && self.blend.as_ref().is_none_or(Blend::is_valid)
             && self.edges.is_valid()
-            && self.edges.n_bins() <= usize::from(u8::MAX / 2)
     }
 
     pub fn n_features(&self) -> usize {
@@ -60,7 +59,9 @@ impl Ranker {
     }
 
     pub fn bins(&self, scores: &[f64]) -> Vec<u8> {
-        let of_piece = |scores: &[f64]| scores.iter().map(|&score| self.edges.bin(score) as u8).collect::<Vec<_>>();
-        parallel::map(scores.len(), scores.chunks(PIECE), of_piece).concat()
+        let mut bins = vec![0; scores.len()];
+        let pieces = scores.chunks(PIECE).zip(bins.chunks_mut(PIECE));
+        parallel::map(scores.len(), pieces, |(scores, bins)| self.edges.bins(scores, bins));
+        bins
     }
 }

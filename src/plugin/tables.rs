@@ -92,12 +92,18 @@ impl Plan {
     /// Whether each row is kept, and its priority.
     fn sample(&self, py: Python, rows: PySeries, mut earlier: Earlier) -> PyResult<(PySeries, PySeries)> {
         let (priorities, rates) = with_chunk(py, &rows, |chunk| self.0.priorities(chunk))?;
-        let earlier = match &mut earlier {
-            Earlier::Counted(repeats) => priorities.iter().map(|&priority| repeats.0.earlier(priority)).collect(),
-            Earlier::Given(counts) => values::<UInt64Type>(&counts.0)?,
+        let drawn = priorities.iter().zip(&rates);
+        let kept = match &mut earlier {
+            Earlier::Counted(repeats) if repeats.0.is_empty() => {
+                bools("kept", drawn.map(|(&t, &rate)| is_kept(t, rate, 0)))
+            }
+            Earlier::Counted(repeats) => bools("kept", drawn.map(|(&t, &rate)| is_kept(t, rate, repeats.0.earlier(t)))),
+            Earlier::Given(counts) => {
+                let counts = values::<UInt64Type>(&counts.0)?;
+                bools("kept", drawn.zip(counts).map(|((&t, &rate), earlier)| is_kept(t, rate, earlier)))
+            }
         };
-        let kept = priorities.iter().zip(rates).zip(earlier).map(|((&priority, rate), n)| is_kept(priority, rate, n));
-        Ok((PySeries(bools("kept", kept)), PySeries(Series::from_vec("priority".into(), priorities))))
+        Ok((PySeries(kept), PySeries(Series::from_vec("priority".into(), priorities))))
     }
 }
 

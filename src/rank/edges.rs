@@ -1,5 +1,7 @@
 //! Cuts a ranking into a few dozen bins, so that later stages need only counts.
 
+use std::hint::select_unpredictable;
+
 use serde::{Deserialize, Serialize};
 
 use super::Scored;
@@ -8,6 +10,8 @@ use crate::stats::ranks::{Ranked, rank_key};
 
 /// Bins that end at quantiles of the labels. The fit has 13 blocks, whose ends they must follow closely.
 const LABEL_BINS: u32 = 40;
+/// A bin and a label fit in one byte.
+const MOST_BINS: usize = 127;
 /// Where labels are scarce, no bin holds much more than this share of the rows, or more than all bins above it.
 const WIDEST: f64 = 1.0 / 16.0;
 
@@ -56,7 +60,10 @@ impl Edges {
 
     /// Whether edges from a file are safe to use.
     pub fn is_valid(&self) -> bool {
-        self.knots.len() == self.n_bins() + 2 && self.knots.iter().all(|knot| knot.is_finite())
+        self.n_bins() <= MOST_BINS
+            && self.cuts.is_sorted()
+            && self.knots.len() == self.n_bins() + 2
+            && self.knots.iter().all(|knot| knot.is_finite())
     }
 
     /// 0 for the highest scores.
@@ -64,6 +71,23 @@ impl Edges {
     pub fn bin(&self, score: f64) -> usize {
         let key = rank_key(score);
         self.cuts.partition_point(|&cut| cut < key)
+    }
+
+    /// `bin` of many scores. Searches run side by side, so that none waits for its own last step.
+    pub fn bins(&self, scores: &[f64], bins: &mut [u8]) {
+        const SIDE_BY_SIDE: usize = 8;
+        let mut cuts = [i64::MAX; MOST_BINS + 1];
+        cuts.iter_mut().zip(&self.cuts).for_each(|(slot, &cut)| *slot = cut);
+        for (scores, bins) in scores.chunks(SIDE_BY_SIDE).zip(bins.chunks_mut(SIDE_BY_SIDE)) {
+            let (mut keys, mut below) = ([0; SIDE_BY_SIDE], [0; SIDE_BY_SIDE]);
+            keys.iter_mut().zip(scores).for_each(|(key, &score)| *key = rank_key(score));
+            for step in (0..cuts.len().ilog2()).rev().map(|bit| 1 << bit) {
+                for (below, key) in below.iter_mut().zip(keys) {
+                    *below = select_unpredictable(cuts[*below + step - 1] < key, *below | step, *below);
+                }
+            }
+            bins.iter_mut().zip(below).for_each(|(bin, below)| *bin = below as u8);
+        }
     }
 
     /// A value for `score` from one for each bin, by straight lines between the bins' medians. Falling chances keep the order.
@@ -104,6 +128,9 @@ mod tests {
         let labeled: Vec<bool> = scores.iter().map(|score| fraction(random.bits()) < 0.5 + score / 8000.0).collect();
         let edges = edges(&scores, &labeled);
         assert!(edges.is_valid() && (48..=64).contains(&edges.n_bins()), "{}", edges.n_bins());
+        let mut bins = vec![0; scores.len() - 3];
+        edges.bins(&scores[3..], &mut bins);
+        assert!(bins.iter().zip(&scores[3..]).all(|(&bin, &score)| usize::from(bin) == edges.bin(score)));
         let by_bin: Vec<f64> = (0..edges.n_bins()).map(|bin| 0.9 / (1 + bin) as f64).collect();
         assert!(scores.iter().map(|&score| edges.interpolate(&by_bin, score)).is_sorted_by(|a, b| a > b));
     }

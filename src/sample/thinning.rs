@@ -5,9 +5,12 @@
 
 use foldhash::HashMap;
 
+use crate::kernels::parallel::{self, PIECE};
 use crate::kernels::random::{fraction, mix};
 use crate::kernels::sorting::sorted_by_hash;
 
+/// Few enough counters to stay in the cache.
+const ROWS_PER_COUNTER: usize = 8;
 pub const ALWAYS: f64 = -1.0;
 pub const NEVER: f64 = f64::INFINITY;
 
@@ -44,7 +47,20 @@ impl Repeats {
     /// `priorities` must hold all rows that share any of them.
     pub fn find(&mut self, priorities: &[f64]) {
         let hash = |priority: &f64| mix(priority.to_bits(), 0);
-        let sorted = sorted_by_hash(priorities.len(), |row| priorities[row], hash);
+        // A counter is at least the number of its rows' copies, which rules out most rows without sorting them.
+        let mut counters = vec![0u8; (priorities.len() / ROWS_PER_COUNTER).next_power_of_two()];
+        let (mask, full) = (counters.len() - 1, u8::MAX);
+        for priority in priorities {
+            let counter = &mut counters[hash(priority) as usize & mask];
+            *counter = counter.saturating_add(1);
+        }
+        let may_matter = |priority: &&f64| {
+            let counter = counters[hash(priority) as usize & mask];
+            counter == full || f64::from(counter) > priority.max(1.0)
+        };
+        let of_piece = |piece: &[f64]| piece.iter().filter(may_matter).copied().collect::<Vec<_>>();
+        let suspects = parallel::map(priorities.len(), priorities.chunks(PIECE), of_piece).concat();
+        let sorted = sorted_by_hash(suspects.len(), |row| suspects[row], hash);
         let common = sorted.chunk_by(|a, b| a == b).filter(|copies| copies.len() as f64 > copies[0].max(1.0));
         self.0.extend(common.filter(|copies| copies[0] != ALWAYS).map(|copies| (copies[0].to_bits(), 0)));
     }

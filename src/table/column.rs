@@ -56,11 +56,11 @@ impl<'a> Column<'a> {
     }
 
     #[inline(always)]
-    pub fn is_valid(self, row: usize) -> bool {
+    fn is_valid(self, row: usize) -> bool {
         self.source.valid.as_ref().is_none_or(|valid| valid.get(self.first + row))
     }
 
-    fn fill_nulls<T: Copy>(self, out: &mut [T], value: T) {
+    pub fn fill_nulls<T: Copy>(self, out: &mut [T], value: T) {
         if let Some(valid) = &self.source.valid {
             vectorized!(_ => valid.fill_where(false, self.first, out, value));
         }
@@ -184,6 +184,16 @@ impl<'a> Column<'a> {
             Values::Flags(bits) => bits.get(self.first + row).into(),
             Values::Text(text) => text.key(self.first + row),
         }
+    }
+
+    /// `identity` of every row.
+    pub fn identities(self, out: &mut [u64]) {
+        match self.values() {
+            Values::Numbers(numbers) => numbers.identities(self.first, out),
+            Values::Flags(_) => out.iter_mut().enumerate().for_each(|(row, slot)| *slot = self.identity(row)),
+            Values::Text(text) => text.keys(self.first, out),
+        }
+        self.fill_nulls(out, MISSING);
     }
 
     pub fn text(self, row: usize) -> Option<&'a str> {

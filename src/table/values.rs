@@ -32,6 +32,7 @@ macro_rules! integers {
                     _ => self as f64,
                 }
             }
+            #[inline(always)]
             fn identity(self) -> u64 {
                 mix(self as u64, ((self as i128) >> 64) as u64)
             }
@@ -72,6 +73,9 @@ pub trait Numbers: Sync + Send {
     fn read(&self, first: usize, out: &mut [f64]);
     fn gather(&self, first: usize, rows: &[u32], out: &mut [f64]);
     fn identity(&self, row: usize) -> u64;
+    fn identities(&self, first: usize, out: &mut [u64]) {
+        out.iter_mut().enumerate().for_each(|(row, slot)| *slot = self.identity(first + row));
+    }
     fn as_f64(&self) -> Option<&[f64]> {
         None
     }
@@ -107,6 +111,15 @@ impl<T: Number> Numbers for Strided<'_, T> {
 
     fn identity(&self, row: usize) -> u64 {
         self.values[self.offset + row * self.stride].identity()
+    }
+
+    fn identities(&self, first: usize, out: &mut [u64]) {
+        let values = self.values.get(self.offset + first * self.stride..).unwrap_or_default();
+        if self.stride == 1 {
+            vectorized!(_ => out.iter_mut().zip(values).for_each(|(slot, value)| *slot = value.identity()));
+        } else {
+            out.iter_mut().zip(values.iter().step_by(self.stride)).for_each(|(slot, value)| *slot = value.identity());
+        }
     }
 }
 

@@ -12,6 +12,8 @@ from polars_tice.options import Forest, flag
 
 # A batch is what is estimated at once. This many values take well under a second.
 BATCH_VALUES = 5_000_000
+# A string takes about as much memory as this many numbers.
+TEXT_VALUES = 10
 # However wide the table, a chunk has enough rows to pay for passing its columns around.
 FEWEST_CHUNK_ROWS = 2_000
 # The hash of a row's cell, which is one stratum of one group.
@@ -65,7 +67,8 @@ class Layout:
         (self.label,) = named(self.schema, "label")
         self.unit = next(iter(named(self.schema, "unit")), None)
 
-        n_values = sum(width(self.schema[name]) for name in self.inputs)
+        dtypes = [self.schema[name] for name in self.inputs]
+        n_values = sum(TEXT_VALUES if dtype == pl.String else width(dtype) for dtype in dtypes)
         self.batch_rows = max(BATCH_VALUES // max(n_values, 16), FEWEST_CHUNK_ROWS)
 
     def examine(self, rows: pl.DataFrame) -> pl.DataFrame:

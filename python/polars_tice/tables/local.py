@@ -91,7 +91,7 @@ class LocalMover(ExitStack):
 
     def _scan(self, table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         # Polars holds several chunks ready, so they are smaller than a batch.
-        size = self._layout.batch_rows // 3
+        size = self._layout.batch_rows // 2
         return iter(
             table.collect_batches(chunk_size=size, maintain_order=False, engine="streaming")
         )
