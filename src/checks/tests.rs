@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::class::{mean, ratio};
 use super::*;
 use crate::kernels::random::{Random, fraction};
 use crate::options::{Design, ForestOptions, Method};
