@@ -5,6 +5,7 @@ The floor is the same query with Polars' `max` of the features in place of the f
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import polars as pl
@@ -13,7 +14,7 @@ from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
 import polars_tice as tice
-from polars_tice.sklearn import PriorEstimator, PUClassifier
+from polars_tice.sklearn import NoEstimateError, PriorEstimator, PUClassifier
 
 Query = Callable[[pl.DataFrame, pl.Expr], object]
 FUNCTIONS = {
@@ -138,8 +139,15 @@ def others() -> None:
         ),
         "`plot.ceiling`": lambda f: tice.plot.ceiling(f, "s", X),
     }
+
+    def attempt(call: Callable[[pl.DataFrame], object], frame: pl.DataFrame) -> None:
+        # A hundred rows may show no signal, which takes as long to find out.
+        with suppress(NoEstimateError):
+            call(frame)
+
     for name, call in calls.items():
-        print_row(name, *(duration(best_time(partial(call, frame), 0.3)) for frame in frames))
+        times = (best_time(partial(attempt, call, frame), 0.3) for frame in frames)
+        print_row(name, *map(duration, times))
 
 
 if __name__ == "__main__":

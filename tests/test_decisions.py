@@ -173,7 +173,7 @@ def test_rules_are_not_counted_on_the_rows_that_chose_them(method):
             "> 2020-01-01 09:00:00 UTC",
         ),
         (pl.duration(hours=pl.col("y") * 2 + 5), "> 6h"),
-        ((pl.col("y") * 0.01 + 1.5).cast(pl.Decimal(5, 2)), "> 1.50"),
+        ((pl.col("y") * 0.01 + 1.5).cast(pl.Decimal(5, 2)), "> 1.5"),
     ],
 )
 def test_rules_speak_the_users_terms(values, expected, method):

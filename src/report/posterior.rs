@@ -10,7 +10,7 @@ use crate::stats::isotonic::falling_strictly;
 /// How pure the top of a ranking is taken to be if the label rate doesn't level off.
 const PURITY_WITHOUT_PLATEAU: f64 = 0.75;
 /// Otherwise it loses this multiple of the impurity that the doubt about c implies, since slight overlap can't be seen.
-const IMPURITY: f64 = 2.3;
+const IMPURITY: f64 = 1.8;
 /// The top's odds are at least this many times the mean's, however doubtful it is.
 const LEAST_LIFT: f64 = 1.5;
 
