@@ -19,6 +19,7 @@ MODEL = tice.fit(FRAME, "s", X, by="site")
     [
         (FRAME, {}),
         (FRAME, {"pool": False}),
+        (FRAME, {"pool": False, "verified": pl.when(pl.col("x3") > 1.5).then("y")}),
         (FRAME, {"method": tice.Forest(max_rows=2000), "score": "x1"}),
         (FRAME, {"strata": pl.col("x3") > 0, "design": "case_control"}),
         (table(4000, sites=200), {}),

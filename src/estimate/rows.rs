@@ -62,7 +62,8 @@ pub fn q_value(group: &Group, options: &Options) -> Result<Vec<f64>> {
 fn chances(group: &Group, observations: &Observations, options: &Options) -> Result<Option<(Vec<f64>, Status)>> {
     let (weights, efforts, design) = (Factor::weights(group)?, Factor::efforts(group)?, options.design);
     let known = Known::new(group, observations)?;
-    if group.n_rows() == 0 || (observations.total.unlabeled() == 0 && design == Design::Single && known.is_empty()) {
+    let is_all_positive = observations.total.unlabeled() == 0 && design == Design::Single && known.is_empty();
+    if group.n_rows() == 0 || (is_all_positive && weights.largest() > 0.0) {
         return Ok(Some((vec![1.0; group.n_rows()], Status::AllLabeled)));
     }
     let (ranking, histogram, estimate, top, [calibrated, of_labeled]) = match group.known_prior()? {

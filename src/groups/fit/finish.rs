@@ -67,9 +67,11 @@ impl Fit {
         let mut status = whole.map_or(Status::Ok, |whole| Estimate::from_evidence(whole, &self.options).status);
 
         let streamed = |cell| self.streamed(cell);
-        let verified = (self.task.pools && !checks.is_empty()).then(|| {
+        let verified = (!checks.is_empty()).then(|| {
             let has_copies = sample.is_some_and(|sample| sample.independent != sample.totals);
-            Verified::apply(&mut cells, checks, has_copies, streamed, &self.options)
+            // Cells that don't pool have used their checks already, but rows still need the checks' chances.
+            let cells = if self.task.pools { &mut cells } else { &mut cells.clone() };
+            Verified::apply(cells, checks, has_copies, streamed, &self.options)
         });
         if cells.iter().any(|cell| cell.estimate.status == Status::Verified) {
             status = Status::Verified;
