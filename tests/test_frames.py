@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from decimal import Decimal
 from uuid import UUID
 
 import duckdb
@@ -17,6 +18,7 @@ from polars_tice._frames import Source, used_columns
 
 ROWS = tice.simulate_patients().select("diagnosed", "age", "marker", "site").gather_every(10)
 N = len(ROWS)
+IN_INDIA = pd.to_datetime(["2020-03-01T08:00+05:30", None])
 
 
 def awkward_pandas():
@@ -30,7 +32,9 @@ def awkward_pandas():
 def awkward_arrow():
     terms = pa.array([(1, 2, 3)] * N, pa.month_day_nano_interval())
     nested = pa.StructArray.from_arrays([terms], ["term"])
-    return ROWS.to_arrow().append_column("odd", terms).append_column("nested", nested)
+    zoned = pa.array([[0]] * N, pa.list_(pa.timestamp("s", "-03:30")))
+    rows = ROWS.to_arrow().append_column("odd", terms).append_column("nested", nested)
+    return rows.append_column("zoned", zoned)
 
 
 def awkward_duckdb():
@@ -87,6 +91,8 @@ def test_used_columns(expr, used):
         (pd.Categorical([7, None, 3], ordered=True), [7, None, 3]),
         (pd.cut([1, np.nan, 3], [0, 2, 4]), ["(0, 2]", None, "(2, 4]"]),
         ([None, UUID(int=1)], [None, str(UUID(int=1))]),
+        (IN_INDIA, [IN_INDIA[0], None]),
+        ([Decimal(2**130), None], [2.0**130, None]),
         (pd.array([True, None, False]), [True, None, False]),
         (pd.arrays.SparseArray([0.0, np.nan, 2.0]), [0, None, 2]),
         (np.array([1, None, 2.5], object), [1, None, 2.5]),
@@ -102,11 +108,32 @@ def test_pandas_columns_keep_their_meaning(column, values):
     assert found["0"].to_list() == values
 
 
-def test_pandas_categories_keep_their_values_as_keys_and_labels():
+def test_arrow_types_that_polars_lacks_become_the_nearest():
+    prices = pa.array([Decimal("2.5"), None], pa.decimal256(76, 38))
+    source = Source(pa.table({"seen": pa.array(IN_INDIA), "price": prices}))
+    found = source.scan([pl.all()]).collect()
+    assert found.schema == source.schema
+    assert found.rows() == [(IN_INDIA[0], 2.5), (None, None)]
+
+
+@pytest.mark.parametrize("convert", [pl.DataFrame.clone, pl.DataFrame.to_pandas])
+def test_keys_may_come_from_a_generator(convert):
+    found = tice.estimate_groups(convert(ROWS), "diagnosed", "marker", by=iter(["site"]))
+    assert found.equals(tice.estimate_groups(ROWS, "diagnosed", "marker", by="site"))
+
+
+def test_a_pandas_index_is_read_only_if_it_is_named():
+    frame = ROWS.to_pandas().rename_axis("row").set_index("site", append=True)
+    found = tice.estimate_groups(frame, "diagnosed", cs.numeric(), by="site")
+    assert found.equals(tice.estimate_groups(ROWS, "diagnosed", cs.numeric(), by="site"))
+
+
+@pytest.mark.parametrize("by", ["year", pl.col(["year", "site"]), cs.starts_with("ye")])
+def test_pandas_categories_keep_their_values_as_keys_and_labels(by):
     frame = ROWS.to_pandas().assign(year=2020 + np.arange(N) % 2)
     frame = frame.astype({"diagnosed": int}).astype({"year": "category", "diagnosed": "category"})
-    found = tice.estimate_groups(frame, "diagnosed", ["age", "marker"], by="year")
-    assert found["year"].to_list() == [2020, 2021]
+    found = tice.estimate_groups(frame, "diagnosed", ["age", "marker"], by=by)
+    assert found["year"].unique().sort().to_list() == [2020, 2021]
     assert found["n_labeled"].sum() == ROWS["diagnosed"].sum()
 
 

@@ -39,7 +39,7 @@ class Source:
     def __init__(self, data: Any, verbatim: Iterable[object] = ()) -> None:
         # A stream's rows are made as they are read, as by DuckDB, so they can be read only once.
         self.is_stream = not any(hasattr(type(data), n) for n in ("num_rows", "iloc", "lazy"))
-        self._table = _opened(data, self.is_stream, _names(verbatim))
+        self._table = _opened(data, self.is_stream, verbatim)
         if isinstance(self._table, pl.LazyFrame):
             self.schema = self._table.collect_schema()
         else:
@@ -51,6 +51,11 @@ class Source:
             return self._table
         used = used_columns(self.schema, expressions)
         return widened(self._table.read(positions_of(used, self._table.columns)), self.schema, used)
+
+
+def collected(data: Any) -> pl.DataFrame:
+    """Every column of a table of any library."""
+    return data if isinstance(data, pl.DataFrame) else Source(data).scan([pl.all()]).collect()
 
 
 def schema_of(columns: list[tuple[str, pl.DataType | None]]) -> pl.Schema:
@@ -104,11 +109,11 @@ def widened(rows: pl.LazyFrame, schema: pl.Schema, used: list[str]) -> pl.LazyFr
     )
 
 
-def _opened(data: Any, is_stream: bool, verbatim: set[str]) -> pl.LazyFrame | Reader:
+def _opened(data: Any, is_stream: bool, verbatim: Iterable[object]) -> pl.LazyFrame | Reader:
     if isinstance(data, (pl.DataFrame, pl.LazyFrame)):
         return data.lazy()
     if is_pandas(data):
-        return PandasReader(data, verbatim)
+        return PandasReader(data, _names(verbatim, [*data.columns, *data.index.names]))
     if type(data).__name__ == "DuckDBPyRelation":
         return DuckDBReader(data)
     if not hasattr(data, "__arrow_c_stream__"):
@@ -121,7 +126,20 @@ def _opened(data: Any, is_stream: bool, verbatim: set[str]) -> pl.LazyFrame | Re
     return pl.scan_arrow_c_stream(data) if is_stream else pl.DataFrame(data).lazy()
 
 
-def _names(arguments: Iterable[object]) -> set[str]:
-    given = list(flatten(arguments))
-    roots = (name for expr in given if isinstance(expr, pl.Expr) for name in expr.meta.root_names())
-    return {*roots, *(name for name in given if isinstance(name, str))}
+def _names(arguments: Iterable[object], columns: list[object]) -> set[str]:
+    """The columns that `arguments` ask for by name, and not by type."""
+
+    def picked(selector: pl.Expr, dtype: pl.DataType) -> set[str]:
+        schema = {str(name): dtype for name in columns if name is not None}
+        return set(pl.LazyFrame(schema=schema).select(selector).collect_schema())
+
+    names = set()
+    # An iterator would be used up before the call reads it.
+    for given in flatten(one for one in arguments if not isinstance(one, Iterator)):
+        if isinstance(given, str):
+            names.add(given)
+        elif isinstance(given, pl.Expr):
+            names.update(given.meta.root_names())
+            if given.meta.is_column_selection():
+                names |= picked(given, pl.Int64()) & picked(given, pl.Categorical())
+    return names

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import polars as pl
@@ -12,6 +13,8 @@ _ARROW_ONLY = (
     *("sparse_union", "dense_union", "run_end_encoded", "list_view", "large_list_view"),
 )
 _DUCKDB_ONLY = ("interval", "union", "variant", "geometry", "bignum", "varint")
+# It also knows no offset from UTC that has minutes, such as India's.
+_UNKNOWN_ZONE = re.compile(r"timestamp.*tz=[+-]\d\d:?(?!00)\d\d")
 
 
 class ArrowReader:
@@ -19,13 +22,14 @@ class ArrowReader:
         import pyarrow as pa
 
         self._batches, self._is_stream = pa.RecordBatchReader.from_stream(data), is_stream
-        self.columns = [(field.name, arrow_dtype(field)) for field in self._batches.schema]
+        self.columns = [(field.name, arrow_dtype(field.type)) for field in self._batches.schema]
 
     def read(self, positions: list[int]) -> pl.LazyFrame:
         import pyarrow as pa
 
-        schema = pa.schema([self._batches.schema.field(position) for position in positions])
-        batches = (batch.select(positions) for batch in self._batches)
+        fields = map(self._batches.schema.field, positions)
+        schema = pa.schema(field.with_type(nearest_type(field.type)) for field in fields)
+        batches = (batch.select(positions).cast(schema) for batch in self._batches)
         narrow = pa.RecordBatchReader.from_batches(schema, batches)
         if self._is_stream:
             return pl.scan_arrow_c_stream(narrow)
@@ -51,11 +55,21 @@ class DuckDBReader:
         return self._relation.project(", ".join(f"#{at + 1} as c{at}" for at in positions))
 
 
-def arrow_dtype(field: Any) -> pl.DataType | None:
-    """A pyarrow field's type in Polars, if it has one."""
+def arrow_dtype(dtype: Any) -> pl.DataType | None:
+    """A pyarrow type in Polars, if it has one."""
     import pyarrow as pa
 
-    return pl.Schema(pa.schema([field])).dtypes()[0] if _polars_reads(field.type) else None
+    dtype = nearest_type(dtype)
+    return pl.Schema(pa.schema({"": dtype}))[""] if _polars_reads(dtype) else None
+
+
+def nearest_type(dtype: Any) -> Any:
+    """The pyarrow type that a column is cast to on its way to Polars."""
+    import pyarrow as pa
+
+    if _UNKNOWN_ZONE.match(str(dtype)):
+        return pa.timestamp(dtype.unit, "UTC")
+    return pa.float64() if pa.types.is_decimal256(dtype) else dtype
 
 
 def _polars_reads(dtype: Any) -> bool:
@@ -63,7 +77,8 @@ def _polars_reads(dtype: Any) -> bool:
     inner += [
         getattr(dtype, part) for part in ("storage_type", "value_type") if hasattr(dtype, part)
     ]
-    return not str(dtype).startswith(_ARROW_ONLY) and all(map(_polars_reads, inner))
+    is_known = not (str(dtype).startswith(_ARROW_ONLY) or _UNKNOWN_ZONE.match(str(dtype)))
+    return is_known and all(map(_polars_reads, inner))
 
 
 def _polars_reads_duckdb(dtype: Any) -> bool:

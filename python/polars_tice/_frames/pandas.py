@@ -9,7 +9,7 @@ from uuid import UUID
 
 import polars as pl
 
-from polars_tice._frames.arrow import arrow_dtype
+from polars_tice._frames.arrow import arrow_dtype, nearest_type
 
 
 def is_pandas(data: object) -> bool:
@@ -18,6 +18,9 @@ def is_pandas(data: object) -> bool:
 
 class PandasReader:
     def __init__(self, frame: Any, verbatim: Collection[str]) -> None:
+        # As in pandas' own `groupby`, a key may be a level of the index.
+        levels = [name for name in frame.index.names if name in verbatim and name not in frame]
+        frame = frame.reset_index(levels) if levels else frame
         self._all = [(column, str(name) in verbatim) for name, column in frame.items()]
         names = map(str, frame.columns)
         self.columns = [(name, _dtype(*args)) for name, args in zip(names, self._all, strict=True)]
@@ -44,19 +47,20 @@ def as_series(column: Any, verbatim: bool) -> pl.Series:
         return pl.DataFrame(ends).to_struct()
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
-    if pd.api.types.is_object_dtype(dtype) and isinstance(next(iter(column.dropna()), None), UUID):
+    if dtype == np.object_ and isinstance(next(iter(column.dropna()), None), UUID):
         column = column.map(str, na_action="ignore")
     if find_spec("pyarrow"):
         import pyarrow as pa
 
         array = pa.array(column, from_pandas=True)
-        if arrow_dtype(pa.field("", array.type)) is None:
+        if arrow_dtype(array.type) is None:
             raise TypeError(f"Polars can't read {array.type}")
-        return pl.Series(array)
+        return pl.Series(array.cast(nearest_type(array.type)))
     # scikit-learn's users often have pandas without pyarrow.
     values = column.astype(object).where(column.notna(), None).tolist()
     kind = pl.String if isinstance(dtype, pd.StringDtype) else None
-    return pl.Series(values, dtype=kind, strict=dtype.kind == "O" and not _holds_numbers(column))
+    has_floats = pd.api.types.infer_dtype(column) in ("floating", "mixed-integer-float")
+    return pl.Series(values, dtype=kind, strict=dtype.kind == "O" and not has_floats)
 
 
 def _levels(dtype: Any, verbatim: bool) -> pl.Series:
@@ -68,12 +72,6 @@ def _levels(dtype: Any, verbatim: bool) -> pl.Series:
     whole = (int(n) if isinstance(n, float) and n.is_integer() else n for n in names)
     text = pl.Series([str(name) for name in whole], dtype=pl.String)
     return text.cast(pl.Enum(text.unique(maintain_order=True)) if dtype.ordered else pl.Categorical)
-
-
-def _holds_numbers(column: Any) -> bool:
-    from pandas.api.types import infer_dtype
-
-    return infer_dtype(column) in ("floating", "mixed-integer-float")
 
 
 def _dtype(column: Any, verbatim: bool) -> pl.DataType | None:

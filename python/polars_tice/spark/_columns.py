@@ -37,7 +37,7 @@ class Table:
         self._fields = self._data.schema.fields
         self._types = [self._arrow_type(field) for field in self._fields]
         self._columns = [
-            (name, None if dtype is None else arrow_dtype(pa.field(name, dtype)))
+            (name, None if dtype is None else arrow_dtype(dtype))
             for name, dtype in zip(data.columns, self._types, strict=True)
         ]
         self.schema = schema_of(self._columns)
