@@ -12,9 +12,10 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier, VotingClassifier
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.feature_selection import SelectFromModel, SelectKBest
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.metrics import accuracy_score, f1_score
 from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cross_validate
 from sklearn.naive_bayes import GaussianNB
@@ -237,6 +238,8 @@ def test_no_signal_is_a_clear_error(model):
 def test_bad_arguments_are_named():
     with pytest.raises(TypeError, match="KNeighborsClassifier takes no sample_weight"):
         PUClassifier(KNeighborsClassifier()).fit(FEATURES, TRAIN["s"])
+    with pytest.raises(TypeError, match="must be a classifier, not LinearRegression"):
+        PUClassifier(LinearRegression()).fit(FEATURES, TRAIN["s"])
     with pytest.raises(ValueError, match='"y" holds 2'):
         PriorEstimator().fit(FEATURES, TRAIN["s"].cast(int) + 1)
     with pytest.raises(TypeError, match="give pu_scorer class_prior="):
@@ -267,6 +270,11 @@ def with_codes(frame):
         with_bins,
         with_codes,
         pl.DataFrame.to_arrow,
+        pl.DataFrame.lazy,
+        lambda frame: frame.cast(pl.String).with_columns(pl.all().str.replace(".*00.*", "NA")),
+        lambda frame: frame.select((X * 9).cast(pl.Int128)),
+        lambda frame: np.where(np.abs(frame) > 4, frame.to_numpy() * np.inf, frame),
+        lambda frame: frame.rename({"x0": "*", "x1": "^a$", "x2": "a\0"}),
         lambda frame: frame.select(v=pl.concat_arr("x0", "x1"), w=pl.struct("x2", "x3")),
         lambda frame: pd.DataFrame({"embedding": list(frame.to_numpy())}),
     ],
@@ -294,6 +302,23 @@ def test_nulls_first_seen_at_prediction(convert):
     assert chances.argmax(axis=1).tolist() == [1, 0]
 
 
+def test_masked_values_are_nulls():
+    holes = np.random.default_rng(0).random(FEATURES.shape) < 0.2
+    masked = np.ma.masked_equal(np.where(holes, -999, FEATURES), -999)
+    with_nan, y = masked.filled(np.nan), np.ma.masked_array(np.ones(4000, int), ~TRAIN["s"])
+    for model in (PriorEstimator(), PUClassifier(LogisticRegression())):
+        expected = model.fit(with_nan, TRAIN["s"]).predict_proba(with_nan)
+        assert np.array_equal(model.fit(masked, y).predict_proba(masked), expected)
+        assert model.classes_.tolist() == [0, 1]
+
+
+def test_sparse_input_works_when_transformers_give_frames(monkeypatch):
+    monkeypatch.setattr(_features, "MOST_DENSE_VALUES", 12_000)
+    with config_context(transform_output="pandas"):
+        model = PUClassifier(LogisticRegression()).fit(sparse.csr_matrix(FEATURES), TRAIN["s"])
+        assert f1_score(TEST["y"], model.predict(sparse.csr_matrix(TEST.select(X)))) > 0.9
+
+
 def test_a_pipeline_decides_what_the_ranking_reads():
     rng = np.random.default_rng(0)
     topics = rng.integers(0, 10, (4000, 4)) + 10 * TRAIN["y"].to_numpy()[:, None]
@@ -301,11 +326,18 @@ def test_a_pipeline_decides_what_the_ranking_reads():
     notes = [" ".join(f"w{word}" for word in row) for row in words]
     frame = pd.DataFrame({"note": notes, "odd": [1, "a"] * 2000, "leak": TRAIN["s"].to_numpy()})
     by_name = make_column_transformer((TfidfVectorizer(), "note"))
-    for first, rows in [(by_name, frame), (TfidfVectorizer(), notes)]:
+    tokens = [sorted(set(note.split())) for note in notes]
+    for first, rows in [
+        (by_name, frame),
+        (TfidfVectorizer(), notes),
+        (TfidfVectorizer(analyzer=list), tokens),
+        (DictVectorizer(), [dict.fromkeys(row, 1) for row in tokens]),
+    ]:
         learner = make_pipeline(first, SelectKBest(k=30), LogisticRegression(C=10))
-        assert (
-            f1_score(TRAIN["y"], PUClassifier(learner).fit(rows, TRAIN["s"]).predict(rows)) > 0.95
-        )
+        for wrapped in (learner, GridSearchCV(learner, {}, cv=2)):
+            model = PUClassifier(wrapped).fit(rows, TRAIN["s"])
+            assert f1_score(TRAIN["y"], model.predict(rows)) > 0.95
+            assert not hasattr(model, "coef_")
 
 
 @pytest.mark.filterwarnings("ignore:.*probability:FutureWarning")
@@ -355,6 +387,19 @@ def test_the_scorer_tunes_a_threshold_and_then_scores_it(routing):
     truth = f1_score(TEST["y"], model.predict(TEST.select(X)))
     assert truth > 0.9
     assert pu_scorer("f1")(model, TEST.select(X), TEST["s"]) == pytest.approx(truth, abs=0.04)
+
+
+@pytest.mark.parametrize("dtype", [bool, int, float])
+def test_a_tuned_threshold_follows_the_models_design(dtype):
+    model = make_pipeline(PUClassifier(LogisticRegression(), 0.23, design="case_control"))
+
+    def best_score(design):
+        scorer = pu_scorer("f1", class_prior=0.23, design=design)
+        tuner = TunedThresholdClassifierCV(model, scoring=scorer, cv=2, thresholds=10)
+        return tuner.fit(FEATURES, TRAIN["s"].to_numpy().astype(dtype)).best_score_
+
+    assert best_score(None) == best_score("case_control") != best_score("single")
+    assert model.fit(FEATURES, TRAIN["s"]).predict(FEATURES).dtype.metadata is None
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])

@@ -15,9 +15,16 @@ from sklearn.utils.validation import check_is_fitted
 from polars_tice.options import Design, Options, Settings, share
 from polars_tice.sklearn._encoding import Encoder
 from polars_tice.sklearn._inputs import checked, classes, labels
-from polars_tice.sklearn._learner import fitted, keeps_columns, prepared, weight_argument
+from polars_tice.sklearn._learner import (
+    fitted,
+    keeps_columns,
+    prepared,
+    reader_of,
+    takes_documents,
+    weight_argument,
+)
 from polars_tice.sklearn._rows import NoEstimateError, Rows
-from polars_tice.sklearn._scorer import pu_scorer
+from polars_tice.sklearn._scorer import marked, pu_scorer
 
 
 def _wrapped_has(method: str) -> Any:
@@ -90,8 +97,8 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         X, labeled = self._checked(X, reset=True), labels(y)
         if verified is None and (labeled.all() or not labeled.any()):
             raise NoEstimateError("all_labeled" if labeled.any() else "no_labels")
-        is_pipeline = isinstance(self.estimator, Pipeline)
-        features = prepared(self.estimator, X) if is_pipeline else X
+        reader = reader_of(self.estimator)
+        features = X if reader is None else prepared(reader, X)
         metadata = {"effort": effort, "verified": verified, "review": review}
         rows = Rows(features, labeled, options, sample_weight=sample_weight, **metadata)
         from_model = prior is None and verified is None
@@ -104,16 +111,16 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         )
         weights = self._weights(rows, chances)
         allow_nan = get_tags(self.estimator).input_tags.allow_nan
-        self.encoder_ = None if is_pipeline else Encoder(X, allow_nan)
+        self.encoder_ = Encoder(X, allow_nan) if reader is None else None
         encoded = X if self.encoder_ is None else self.encoder_.transform(X)
         self.estimator_ = fitted(self.estimator, encoded, weights)
-        self.classes_ = classes(y, labeled)
+        self.classes_ = marked(classes(y, labeled), self.design)
         return self
 
     def predict(self, X: Any) -> Any:
         """Each row's class, coded as `y` was."""
         encoded = self._encoded(X)
-        return self.classes_[self.estimator_.predict(encoded)]
+        return self.classes_[self.estimator_.predict(encoded)].view(self.classes_.dtype.str)
 
     @_wrapped_has("predict_proba")  # type: ignore[untyped-decorator]
     def predict_proba(self, X: Any) -> Any:
@@ -150,10 +157,8 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_is_fitted(self, "estimator_")
         if self.encoder_ is not None:
             return getattr(self.estimator_, attribute), self.encoder_.origins
-        if not keeps_columns(self.estimator_):
-            raise AttributeError(
-                f"the pipeline changes the columns. See estimator_[-1].{attribute}"
-            )
+        if not isinstance(self.estimator_, Pipeline) or not keeps_columns(self.estimator_):
+            raise AttributeError(f"a pipeline changes the columns. See its last step's {attribute}")
         return getattr(self.estimator_[-1], attribute), np.arange(self.n_features_in_)
 
     def _weights(self, rows: Rows, chances: Any) -> Any:
@@ -171,9 +176,10 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """A pipeline may take a list of documents, which has no columns to check."""
-        is_text = isinstance(next(iter(X), None), str) if _is_flat(X) else False
-        if is_text and isinstance(self.estimator, Pipeline):
-            return np.asarray(X, dtype=object)
+        reader = reader_of(self.estimator)
+        is_flat = isinstance(X, (list, tuple, pl.Series)) or getattr(X, "ndim", None) == 1
+        if reader and is_flat and (takes_documents(reader) or isinstance(next(iter(X), None), str)):
+            return np.fromiter(X, object)
         return checked(self, X, reset=reset)
 
     def _encoded(self, X: Any) -> Any:
@@ -187,7 +193,3 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.sparse = get_tags(self.estimator).input_tags.sparse
         tags.input_tags.allow_nan = True
         return tags
-
-
-def _is_flat(X: Any) -> bool:
-    return isinstance(X, (list, tuple, pl.Series)) or getattr(X, "ndim", None) == 1

@@ -11,13 +11,12 @@ from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MaxAbsScaler
 
-from polars_tice.sklearn._inputs import as_polars, is_numeric
+from polars_tice.sklearn._inputs import as_polars, is_numeric, is_text
 from polars_tice.tables.layout import width
 
 # A sparse matrix is not made dense beyond this many values.
 MOST_DENSE_VALUES = 50_000_000
 LINEAR_FOLDS = 5
-TEXT = (pl.String, pl.Categorical, pl.Enum)
 
 
 class Features:
@@ -68,7 +67,7 @@ def _like(dtype: Any, X: Any) -> pl.Series:
         has_flags = dtype.inner == pl.Boolean or numbers.dtype == bool
         return pl.Series(numbers).cast(dtype) if has_flags else pl.Series(numbers)
     fields = dtype.fields
-    frame = as_polars(X, {at for at, field in enumerate(fields) if field.dtype in TEXT})
+    frame = as_polars(X, {at for at, field in enumerate(fields) if is_text(field.dtype)})
     columns = []
     for column, field in zip(frame, fields, strict=True):
         if (column.fill_nan(None) if column.dtype.is_float() else column).count() == 0:
@@ -83,7 +82,7 @@ class _LinearScore:
     """Scores each row by a logistic regression that saw neither it nor a copy of it."""
 
     def __init__(self, X: Any, labeled: Any, seed: int) -> None:
-        self._scaler = MaxAbsScaler().fit(X.astype(np.float64))
+        self._scaler = MaxAbsScaler().set_output(transform="default").fit(X.astype(np.float64))
         self._direction = np.random.default_rng(seed).random(X.shape[1])
         X, folds = self._prepared(X)
         self._models = []

@@ -12,13 +12,17 @@ import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from polars_tice._frames import Source
+from polars_tice._frames import collected
 from polars_tice._frames.pandas import as_series, is_pandas
 from polars_tice._query import is_labeled
 
 
 def is_frame(X: object) -> bool:
     return isinstance(X, pl.DataFrame) or is_pandas(X)
+
+
+def is_text(dtype: object) -> bool:
+    return dtype in (pl.String, pl.Categorical, pl.Enum)
 
 
 def is_numeric(X: Any) -> bool:
@@ -28,20 +32,21 @@ def is_numeric(X: Any) -> bool:
 
 def checked(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     """`X` as a frame, an array or a CSR matrix, with its columns recorded or compared."""
-    if hasattr(X, "__arrow_c_stream__") and not hasattr(X, "iloc") and not is_frame(X):
-        X = X if isinstance(X, pl.Series) else Source(X).scan([pl.all()]).collect()
+    is_arrow = hasattr(X, "__arrow_c_stream__") and not hasattr(X, "iloc")
+    if isinstance(X, pl.LazyFrame) or (is_arrow and not isinstance(X, pl.Series)):
+        X = collected(X)
     if is_frame(X):
         return validate_data(estimator, X, reset=reset, skip_check_array=True)
-    return validate_data(
-        estimator, X, reset=reset, accept_sparse="csr", dtype=None, ensure_all_finite=False
-    )
+    options = {"accept_sparse": "csr", "dtype": None, "ensure_all_finite": False}
+    return validate_data(estimator, _unmasked(X), reset=reset, **options)
 
 
 def as_polars(X: Any, text: Collection[int] = ()) -> pl.DataFrame:
     """A frame's or a dense array's columns. An array's columns at `text` are never numbers."""
     if not is_frame(X):
         return pl.DataFrame({f"x{at}": _typed(values, at in text) for at, values in enumerate(X.T)})
-    frame = Source(X).scan([pl.all()]).collect()
+    # Polars panics on a NUL in a name that it hands a plugin, and takes "^...$" for a pattern.
+    frame = collected(X).rename(lambda name: name.replace("\0", "\\0").replace("^", "\\^"))
     # pandas has no other way to hold an embedding than as lists.
     sizes = {c.name: c.list.len().drop_nulls().unique() for c in frame if c.dtype == pl.List}
     return frame.with_columns(
@@ -54,9 +59,9 @@ def column(values: Any) -> pl.Series:
     if hasattr(values, "iloc") and values.ndim == 1:
         return as_series(values, verbatim=True)
     if not isinstance(values, pl.Series):
-        values = column_or_1d(values, warn=True)
-        is_text = values.dtype.kind in "OU" and any(isinstance(item, str) for item in values)
-        values = _typed(values, is_text)
+        values = column_or_1d(_unmasked(values), warn=True)
+        has_text = values.dtype.kind in "OU" and any(isinstance(item, str) for item in values)
+        values = _typed(values, has_text)
     return values.fill_nan(None) if values.dtype.is_float() else values  # type: ignore[no-any-return]
 
 
@@ -71,7 +76,7 @@ def labels(y: Any) -> pl.Series:
 
 def classes(y: Any, labeled: pl.Series) -> Any:
     """The codes of a negative and a positive, as in `y` unless it has nulls."""
-    codes = np.asarray(y).ravel()
+    codes = np.asarray(_unmasked(y)).ravel()
     if codes.dtype.kind not in "biuf" or np.isnan(codes).any() or labeled.n_unique() < 2:
         return np.array([0, 1])
     return codes[np.unique(labeled.to_numpy(), return_index=True)[1]]
@@ -87,14 +92,22 @@ def as_value_error(preamble: str = "") -> Iterator[None]:
         raise ValueError(preamble + cause) from None
 
 
-def _typed(values: Any, is_text: bool) -> pl.Series:
+def _unmasked(values: Any) -> Any:
+    """scikit-learn drops a mask, and would read the filler that lies under it."""
+    if not isinstance(values, np.ma.MaskedArray) or not values.mask.any():
+        return values
+    null: Any = np.nan if values.dtype.kind in "biuf" else None
+    return np.where(values.mask, null, values.data)
+
+
+def _typed(values: Any, keeps_text: bool) -> pl.Series:
     """A NumPy column as numbers if it can be, and otherwise as times or text."""
-    if values.dtype.kind in "biuf" and not is_text:
+    if values.dtype.kind in "biuf" and not keeps_text:
         return pl.Series(values, nan_to_null=True)
     if values.dtype.kind in "Mm":
         return pl.Series(values.astype(f"{values.dtype.kind}8[us]"))
     items = [None if _is_missing(item) else item for item in values.tolist()]
-    if not is_text:
+    if not keeps_text:
         if any(isinstance(item, (date, timedelta)) for item in items):
             return pl.Series(items)
         with suppress(ValueError):

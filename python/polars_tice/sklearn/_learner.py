@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn import config_context
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_regressor
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
-from sklearn.utils import _safe_indexing
+from sklearn.utils import _safe_indexing, get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from polars_tice.sklearn._inputs import is_frame
@@ -24,6 +25,8 @@ def weight_argument(learner: BaseEstimator) -> str:
     if isinstance(learner, Pipeline):
         name, last = learner.steps[-1]
         return f"{name}__{weight_argument(last)}"
+    if not hasattr(learner, "fit") or is_regressor(learner):
+        raise TypeError(f"estimator must be a classifier, not {learner!r}")
     arguments = signature(learner.fit).parameters.values()
     if not any(one.name == "sample_weight" or one.kind == one.VAR_KEYWORD for one in arguments):
         raise TypeError(
@@ -63,6 +66,24 @@ def drawn(weights: Any, n: int) -> Any:
     # One draw from each of n equal strata. Steps of the golden ratio spread their offsets evenly.
     offsets = (0.5 + np.arange(n) * (5**0.5 - 1) / 2) % 1
     return np.searchsorted(ends, (np.arange(n) + offsets) * ends[-1] / n)
+
+
+def reader_of(learner: BaseEstimator) -> Pipeline | None:
+    """The pipeline that takes `X` as it is: `learner`, or one in it that picks columns or words."""
+    if isinstance(learner, Pipeline):
+        return learner
+    for part in learner.get_params().values():
+        if isinstance(part, Pipeline) and (
+            isinstance(part[0], ColumnTransformer) or takes_documents(part)
+        ):
+            return part
+    return None
+
+
+def takes_documents(pipeline: Pipeline) -> bool:
+    """Whether it starts with a vectoriser, of texts, tokens or dicts."""
+    first = pipeline.steps[0][1]
+    return isinstance(first, BaseEstimator) and not get_tags(first).input_tags.two_d_array
 
 
 def prepared(pipeline: Pipeline, X: Any) -> Any:

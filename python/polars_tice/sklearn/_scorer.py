@@ -29,9 +29,9 @@ def pu_scorer(
     metric
         The name of a function in `tice.metrics`.
     class_prior, design
-        By default those of the fitted `PUClassifier`. Give them to score any other classifier,
-        to tune a threshold, and whenever the search would vary the prior, since scores under two
-        priors don't compare.
+        By default those of the fitted `PUClassifier`. Give them to score any other classifier.
+        Give the prior to tune a threshold, and whenever the search would vary it, since scores
+        under two priors don't compare.
 
     Examples
     --------
@@ -97,6 +97,16 @@ class Scorer:
         return estimator.predict_proba(X)[:, 1]
 
 
+def marked(classes: Any, design: Design) -> Any:
+    """A model's `classes_`, with its design noted in their type.
+
+    A threshold tuner shows a scorer nothing of the model but predictions drawn from these.
+    """
+    if design == Settings.design:
+        return classes
+    return classes.view(np.dtype(classes.dtype, metadata={"design": design}))
+
+
 def _measure(
     y: Any,
     output: Any,
@@ -117,8 +127,9 @@ def _measure(
         if not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
             raise ValueError("sample_weight must be finite, not negative and not all zero")
         rows = rows[drawn(weights, max(len(rows), WEIGHTED_DRAWS))]
-    function = getattr(metrics, metric)
-    expr = function("y", "output", class_prior=class_prior, design=design or Settings.design)
+    notes: Any = np.asarray(output).dtype.metadata or {}
+    design = design or notes.get("design", Settings.design)
+    expr = getattr(metrics, metric)("y", "output", class_prior=class_prior, design=design)
     value = rows.select(expr).item()
     return math.nan if value is None else float(value)
 
