@@ -48,8 +48,17 @@ def reloaded(model, folder):
         DAY.is_in([dt.date(2011, 1, 26)]),
         pl.when(AGE > 50).then(-BMI.round(1)).when(AGE > 30).then(pl.lit(2, pl.Int8)),
         BMI.clip(20, 30) + BMI.clip(upper_bound=25).sqrt() + BMI.fill_nan(None).fill_null(0) ** 2,
+        DAY.dt.to_string("%d/%m/%Y").str.to_date("%d/%m/%Y").dt.offset_by("1y").dt.month_start(),
+        DAY.cast(str).str.to_datetime("%F", time_zone="UTC").dt.epoch("s") + DAY.dt.epoch(),
+        pl.concat_str(SITE.str.strip_prefix("e").str.strip_suffix("h"), "smoker", separator="-"),
+        SITE.str.replace("t", "0").str.replace_all("s", "1").str.extract("(.)0").str.zfill(3),
+        SITE.str.split("t").list.first().str.count_matches("s"),
+        SITE.replace_strict({"east": 1, "north": 5}, default=AGE),
+        SITE.cast(pl.Enum(["south", "east", "north"])).to_physical(),
+        AGE.radians().tan(),
+        pl.col("pair").list.mean() + pl.col("pair").list.max(),
     ],
-    ids=range(19),
+    ids=range(28),
 )
 def test_a_computed_feature_means_the_same_in_a_saved_model_and_a_wider_table(feature, tmp_path):
     model = tice.fit(ROWS, "diagnosed", ["marker", feature])
@@ -64,6 +73,34 @@ def test_a_computed_feature_means_the_same_in_a_saved_model_and_a_wider_table(fe
     wider = ROWS.select(pl.lit(1.5).alias("extra"), *reversed(ROWS.columns))
     for one in (model, reloaded(model, tmp_path)):
         assert_frame_equal(wider.select(one.predict()), computed.select(plain.predict()))
+
+
+@pytest.mark.parametrize(
+    "codes",
+    [
+        SITE.cast(pl.Categorical).to_physical(),
+        pl.col("kind").cat.physical() + AGE,
+        cs.categorical().to_physical().name.suffix("_code"),
+        DAY.cast(pl.String).str.to_date(),
+    ],
+)
+def test_codes_and_guessed_formats_cannot_score_new_rows(codes, tmp_path):
+    rows = ROWS.with_columns(kind=SITE.cast(pl.Categorical))
+    model = tice.fit(rows, "diagnosed", ["marker", codes])
+    with pytest.raises(ValueError, match="depends on other rows"):
+        model.predict()
+    with pytest.raises(ValueError, match="depends on other rows"):
+        model.save(tmp_path / "model.tice")
+    by_value = tice.fit(rows, "diagnosed", ["marker", pl.col("kind").cat.len_chars()])
+    assert rows.select(by_value.predict()).count().item() == len(rows)
+
+
+def test_draws_are_the_same_in_parts(monkeypatch):
+    model = tice.fit(ROWS, "diagnosed", "marker", by="site")
+    whole = model.draws(10)
+    monkeypatch.setattr(tice.model, "DRAWS_AT_ONCE", 20)
+    assert_frame_equal(model.draws(10), whole, check_exact=True)
+    assert tice.fit(ROWS.clear(), "diagnosed", "marker", by="site").draws().is_empty()
 
 
 def test_columns_that_cannot_be_told_apart_still_predict(tmp_path):

@@ -21,6 +21,8 @@ from polars_tice.tables.layout import NUMBER, hashes, named, own_name
 
 # The most rows that `draws` makes.
 MOST_DRAWS = 200_000_000
+# Ctrl-C is heard between calls into Rust. This many draws take about a tenth of a second.
+DRAWS_AT_ONCE = 2_000_000
 _SHARE = pl.Struct(
     dict.fromkeys(["class_prior", "lower", "upper"], pl.Float64)
     | {"n_rows": pl.Int64, "status": pl.String}
@@ -87,7 +89,9 @@ class Model:
         n = whole_number("n", n, 1, MOST_DRAWS // max(len(sets), 1))
         row = pl.int_range(len(sets) * n, eager=True)
         keys = {name: key.gather(row // n) for name, key in keys.items()}
-        return _joined(keys, {"draw": row % n, "class_prior": self._core.draws(sets, n)})
+        step = max(DRAWS_AT_ONCE // n, 1)
+        parts = (self._core.draws(sets[at : at + step], n) for at in range(0, len(sets) or 1, step))
+        return _joined(keys, {"draw": row % n, "class_prior": pl.concat(parts)})
 
     def posterior(self) -> pl.Expr:
         """Each fitted row's chance of being positive, given its label and any check too.

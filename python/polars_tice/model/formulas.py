@@ -16,8 +16,11 @@ import polars as pl
 from polars_tice._trees import from_tree, to_tree
 from polars_tice.model.operations import (
     FUNCTIONS,
+    KEYWORD_OPERANDS,
     METHODS,
+    RENAMED_OPTIONS,
     SOLE_OPTIONS,
+    TIME_UNITS,
     from_type,
     snake_case,
     to_type,
@@ -59,6 +62,10 @@ def from_formula(formula: list[Any]) -> pl.Expr:
     if "dtype" in options:
         options["dtype"] = from_type(options["dtype"])
     first, *others = map(from_formula, arguments)
+    if operation in KEYWORD_OPERANDS:
+        n_before, keyword = KEYWORD_OPERANDS[operation]
+        options |= zip([keyword], others[n_before:], strict=False)
+        others = others[:n_before]
     if operation == "when":
         return pl.when(first).then(others[0]).otherwise(others[1])
     if operation in FUNCTIONS.values():
@@ -99,9 +106,7 @@ def _formula(node: dict[str, Any]) -> list[Any]:
     if kind == "Ternary":
         return ["when", *(_formula(body[part]) for part in ("predicate", "truthy", "falsy"))]
     if kind == "Cast":
-        nothing = from_tree({kind: body | {"expr": to_tree(pl.lit(None))}})
-        (dtype,) = pl.LazyFrame().select(nothing).collect_schema().dtypes()
-        cast = {"dtype": to_type(dtype), "strict": body["options"] == "Strict"}
+        cast = {"dtype": _type(body["dtype"]), "strict": body["options"] == "Strict"}
         return ["cast", _formula(body["expr"]), cast]
     operation, options = _operation(body["function"])
     return [operation, *map(_formula, body["input"]), *([options] if options else [])]
@@ -113,18 +118,18 @@ def _operation(function: Any) -> tuple[str, dict[str, Any]]:
     while path not in known:
         ((name, function),) = function.items() if isinstance(function, dict) else [(function, {})]
         path = f"{path}.{name}".lstrip(".")
+    if path == "StringExpr.Strptime":
+        function = {"dtype": _type(function[0]), **function[1]}
     options = dict(function) if isinstance(function, dict) else {SOLE_OPTIONS[path]: function}
     options.pop("has_max", None)
     for name in options.keys() & {"closed", "mode"}:
         options[name] = snake_case(options[name])
-    return known[path], options
+    if "time_unit" in options:
+        options["time_unit"] = TIME_UNITS[options["time_unit"]]
+    return known[path], {RENAMED_OPTIONS.get(name, name): value for name, value in options.items()}
 
 
-def is_row_wise(expr: pl.Expr, schema: pl.Schema) -> bool:
-    """Whether each row's value depends on that row alone. Only then does Polars filter first."""
-    marker = "row " * max(map(len, schema), default=1)
-    table = pl.LazyFrame(schema={**schema, marker: pl.Boolean})
-    # A selector may match nothing, and a struct needs a field.
-    value = pl.struct(expr, pl.col(marker).alias(2 * marker)).alias("value")
-    query = table.select(value, marker).filter(marker)
-    return not query.explain().lstrip().startswith("FILTER")
+def _type(node: object) -> list[Any]:
+    cast = to_tree(pl.lit(None).cast(pl.Int8))["Cast"] | {"dtype": node}
+    (dtype,) = pl.LazyFrame().select(from_tree({"Cast": cast})).collect_schema().dtypes()
+    return to_type(dtype)

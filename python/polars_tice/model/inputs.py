@@ -7,7 +7,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from polars_tice.model.formulas import from_formula, is_row_wise, to_formula
+from polars_tice.model.formulas import from_formula, to_formula
+from polars_tice.model.row_wise import is_row_wise
 from polars_tice.model.selection import column as column_named
 from polars_tice.model.selection import one_by_one, unnamed
 from polars_tice.tables.layout import Layout, own_name, packed, role_of
@@ -26,6 +27,13 @@ class Input:
     is_row_wise: bool = True
     is_one_of_several: bool = False
 
+    def require_row_wise(self) -> None:
+        if not self.is_row_wise:
+            raise ValueError(
+                f"{self.computed} depends on other rows, so it would mean something else in new "
+                "ones. Compute it with with_columns, and fit on that column"
+            )
+
 
 @dataclass(frozen=True)
 class Inputs:
@@ -36,8 +44,7 @@ class Inputs:
         empty, found = pl.LazyFrame(schema=layout.source_schema), {}
         for tagged in layout.projection:
             made, each = empty.select(tagged).collect_schema(), one_by_one(tagged, empty)
-            plain = unnamed(tagged)
-            row_wise = plain.meta.is_column_selection() or is_row_wise(plain, layout.source_schema)
+            row_wise = is_row_wise(unnamed(tagged), layout.source_schema)
             for (name, dtype), expr in zip(made.items(), each or [tagged] * len(made), strict=True):
                 computed = None if expr.meta.eq(column_named(own_name(name))) else expr
                 found[name] = Input(name, _kind(dtype), computed, row_wise, each is None)
@@ -55,11 +62,7 @@ class Inputs:
     def struct(self) -> pl.Expr:
         fields: dict[str, pl.Expr] = {}
         for column in self.columns:
-            if not column.is_row_wise:
-                raise ValueError(
-                    f"{column.computed} depends on other rows, so it would mean something else in "
-                    "new ones. Compute it with with_columns, and fit on that column"
-                )
+            column.require_row_wise()
             if column.computed is None:
                 fields[column.name] = column_named(own_name(column.name)).alias(column.name)
             elif column.is_one_of_several:
@@ -80,6 +83,7 @@ class Inputs:
 
     def to_json(self) -> str:
         def entry(column: Input) -> list[object]:
+            column.require_row_wise()
             formula = None if column.computed is None else to_formula(unnamed(column.computed))
             return [column.name, column.kind, formula]
 

@@ -39,23 +39,27 @@ METHODS = {
     "TemporalExpr.WeekDay": "dt.weekday",
     "StringExpr.Lowercase": "str.to_lowercase",
     "StringExpr.Uppercase": "str.to_uppercase",
-    **_alike("", "", "Eq Lt Gt Xor Alias Cast ToPhysical FillNull Replace Cut"),
+    "StringExpr.ZFill": "str.zfill",
+    "TemporalExpr.TimeStamp": "dt.timestamp",
+    **_alike("", "", "Eq Lt Gt Xor Alias Cast ToPhysical FillNull Replace ReplaceStrict Cut"),
     **_alike("", "", "Abs Sign Log Log1p Exp Floor Ceil Round Clip"),
     **_alike("Boolean.", "", "IsNull IsNotNull IsNan IsNotNan IsFinite IsInfinite IsIn IsBetween"),
     **_alike("Pow.", "", "Sqrt Cbrt"),
-    **_alike("Trigonometry.", "", "Sin Cos Tanh"),
-    **_alike("ListExpr.", "list.", "ToArray Get Contains"),
+    **_alike("Trigonometry.", "", "Sin Cos Tan Tanh Radians"),
+    **_alike("ListExpr.", "list.", "ToArray Get Contains Sum Mean Min Max"),
     **_alike("ArrayExpr.", "arr.", "Get"),
     **_alike("StringExpr.", "str.", "StartsWith EndsWith Contains Slice Head Tail"),
-    **_alike("StringExpr.", "str.", "LenChars LenBytes StripChars"),
+    **_alike("StringExpr.", "str.", "LenChars LenBytes StripChars StripPrefix StripSuffix"),
+    **_alike("StringExpr.", "str.", "Strptime Replace Extract Split CountMatches"),
     **_alike("TemporalExpr.", "dt.", "Year IsoYear Quarter Month Week Day OrdinalDay Hour Minute"),
-    **_alike("TemporalExpr.", "dt.", "Date Time Truncate"),
+    **_alike("TemporalExpr.", "dt.", "Second Date Time Truncate MonthStart OffsetBy ToString"),
     **_alike("TemporalExpr.", "dt.", "TotalDays TotalHours TotalMinutes TotalSeconds"),
 }
 # The same for the functions of `pl`.
 FUNCTIONS = {
     "AsStruct": "struct",
     "ArrayExpr.Concat": "concat_arr",
+    "StringExpr.ConcatHorizontal": "concat_str",
     **_alike("", "", "Coalesce SumHorizontal MeanHorizontal MinHorizontal MaxHorizontal"),
     **_alike("Boolean.", "", "AnyHorizontal AllHorizontal"),
 }
@@ -65,7 +69,16 @@ SOLE_OPTIONS = {
     "ListExpr.Get": "null_on_oob",
     "ArrayExpr.Get": "null_on_oob",
     "StructExpr.FieldByName": "name",
+    "StringExpr.CountMatches": "literal",
+    "StringExpr.Extract": "group_index",
+    "StringExpr.Split": "inclusive",
+    "TemporalExpr.TimeStamp": "time_unit",
+    "TemporalExpr.ToString": "format",
 }
+RENAMED_OPTIONS = {"delimiter": "separator"}
+TIME_UNITS = {"Milliseconds": "ms", "Microseconds": "us", "Nanoseconds": "ns"}
+# The operands that a method takes only by name, and how many come before them.
+KEYWORD_OPERANDS = {"str.strptime": (0, "ambiguous"), "replace_strict": (2, "default")}
 
 
 def to_type(dtype: Any) -> list[Any]:

@@ -18,7 +18,7 @@ from pyspark.sql.types import StructField
 
 from polars_tice._frames import positions_of, schema_of, used_columns, widened
 from polars_tice._frames.arrow import arrow_dtype
-from polars_tice.model.formulas import is_row_wise
+from polars_tice.model.row_wise import is_row_wise
 from polars_tice.spark._rows import Rows
 from polars_tice.tables.layout import Layout
 
@@ -52,7 +52,7 @@ class Table:
         ]
         for tagged in projection:
             (expr,) = tagged.meta.pop()
-            if not expr.meta.is_column_selection() and not is_row_wise(expr, schema):
+            if not is_row_wise(expr, schema):
                 raise ValueError(
                     f"{expr} depends on other rows, and on Spark it would see only some of them. "
                     "Compute it in Spark first"
