@@ -78,6 +78,29 @@ def test_groups_keeps_ordered_keys_in_order(keys):
     assert "a (2)" not in panels
 
 
+@pytest.mark.parametrize(
+    "reshape",
+    [
+        lambda found: found.select(pl.exclude("site"), "site"),
+        lambda found: found.to_pandas().set_index("site"),
+        lambda found: pl.read_csv(found.write_csv().encode()),
+    ],
+)
+def test_groups_finds_the_keys_of_a_reshaped_result(reshape, method):
+    patients = tice.simulate_patients(900)
+    found = tice.estimate_groups(patients, "diagnosed", "marker", by="site", method=method)
+    assert tice.plot.groups(reshape(found)).to_dict() == tice.plot.groups(found).to_dict()
+
+
+def test_groups_draws_a_models_estimates_of_new_rows():
+    model = tice.fit(table(3000), "s", X)
+    new = table(3000, sites=2, seed=1).with_columns(X + 9 * pl.col("site"))
+    found = new.group_by("site").agg(model.estimate())
+    statuses = set(found.unnest("estimate")["status"])
+    assert statuses == {"ok", "not_a_mix"}
+    assert statuses <= set(texts(tice.plot.groups(found)))
+
+
 def test_a_group_without_an_estimate_does_not_stretch_the_axis():
     frame = table(6000, prior=0.1, sites=3).with_columns(s=pl.col("s") & (pl.col("site") > 0))
     shown = texts(tice.plot.groups(frame.group_by("site").agg(tice.estimate("s", X))))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import altair as alt
@@ -11,12 +12,10 @@ from polars_tice._query import Column, Features
 from polars_tice.options import Options
 from polars_tice.plot._chart import (
     COLOURS,
-    PANEL_WIDTH,
-    WIDTH,
     Chart,
-    assembled,
-    by_keys,
     each_group,
+    fitted_chart,
+    share_channel,
     summary,
     with_panels,
 )
@@ -41,8 +40,8 @@ def ceiling(
     """Draw the blocks of the ranking that the label frequency c was fitted to, and c.
 
     A plateau at the left is what the estimate rests on. If the rate still climbs there, the classes
-    overlap or labelling isn't random. The arguments are those of `estimate_groups`. Each of up to
-    24 groups gets a panel, and is fitted alone, as in `group_by(by).agg(tice.estimate(...))`.
+    overlap or labelling isn't random. `data` and `by` are as in `estimate_groups`, and the rest as
+    in `estimate`. Each of up to 24 groups gets a panel, and is fitted alone.
 
     Examples
     --------
@@ -70,12 +69,7 @@ def ceiling(
     )
     # A block of a few rows has limits far above any rate.
     highest = table.select(pl.max_horizontal("rate", "c").max()).item() or 1
-    scale = alt.Scale(domain=[0, min(1.4 * highest, 1)])
-    axis = alt.Axis(format="%", tickCount=5)
-
-    def y(field: str) -> alt.Y:
-        return alt.Y(f"{field}:Q", title="label rate", scale=scale, axis=axis)
-
+    y = partial(share_channel, title="label rate", top=1.4 * highest)
     tooltip = [alt.Tooltip(f"{name}:Q", format=".3~g") for name in ("start", "end", "rate")]
     steps = alt.Chart().encode(x=x, x2="end:Q", tooltip=tooltip)
     line = alt.Chart().transform_filter("datum.start === 0")
@@ -84,6 +78,4 @@ def ceiling(
         steps.mark_rule(color=COLOURS["ok"], strokeWidth=2.5).encode(y("rate")),
         line.mark_rule(strokeDash=[6, 4], strokeWidth=1.5).encode(y("c")),
     ]
-    width, height = (PANEL_WIDTH, 170) if keys.width else (WIDTH, 300)
-    title = by_keys("The label rate along the ranking", keys)
-    return assembled(layers, table, title=title, notes=notes, width=width, height=height)
+    return fitted_chart(layers, table, keys, "The label rate along the ranking", notes)

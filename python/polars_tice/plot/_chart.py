@@ -33,9 +33,11 @@ COLOURS = {
     "all_labeled": "#000000",
     "possible_leak": "#d55e00",
     "incomplete_strata": "#cc79a7",
+    "not_a_mix": "#f0e442",
     "no_signal": "#8c8c8c",
     "too_few_labels": "#adadad",
     "no_labels": "#cfcfcf",
+    "no_rows": "#cfcfcf",
 }
 
 
@@ -51,7 +53,7 @@ def assembled(
     """The layers over `table`, once for each value of its column `panel` if it has that."""
     risky = [name for name in table.select(cs.string()).columns if _has_bracket(table[name])]
     escaped = table.with_columns(pl.col(risky).str.replace_many(["%", "<"], ["%25", "%3C"]))
-    data = alt.InlineData(values=escaped.with_columns(cs.float().fill_nan(None)).to_dicts())
+    data = alt.InlineData(values=[])
     chart: Any = alt.LayerChart(data=data, layer=list(layers), width=width, height=height)
     if "panel" in table.columns:
         header = alt.Header(
@@ -68,7 +70,29 @@ def assembled(
         chart = chart.transform_calculate(**{name: restored})
     text: Any = alt.ExprRef(json.dumps(title).replace("<", "\\u003c")) if "<" in title else title
     heading = alt.Title(text, subtitle=notes, anchor="start", offset=12)
-    return chart.properties(title=heading)  # type: ignore[no-any-return]
+    chart = chart.properties(title=heading)
+    # Altair would validate every row again at each step above.
+    chart.data.values = escaped.with_columns(cs.float().fill_nan(None)).to_dicts()
+    return chart  # type: ignore[no-any-return]
+
+
+def fitted_chart(
+    layers: Sequence[alt.Chart],
+    table: pl.DataFrame,
+    keys: pl.DataFrame,
+    title: str,
+    notes: list[str],
+) -> Chart:
+    """One large panel, or a small one for each group."""
+    width, height = (PANEL_WIDTH, 170) if keys.width else (WIDTH, 300)
+    title = by_keys(title, keys)
+    return assembled(layers, table, title=title, notes=notes, width=width, height=height)
+
+
+def share_channel(field: str, title: str, top: float, along: str = "y") -> Any:
+    """A position on an axis of percentages."""
+    scale, axis = alt.Scale(domain=[0, min(top, 1)]), alt.Axis(format="%", tickCount=5)
+    return (alt.Y if along == "y" else alt.X)(f"{field}:Q", title=title, scale=scale, axis=axis)
 
 
 def by_keys(title: str, keys: pl.DataFrame) -> str:
@@ -91,7 +115,7 @@ def each_group(
     """The sorted keys, and the plugin's `functions` of each group alone."""
     query = Query(labeled, [features], options)
     keys = [as_expression("by", key) for key in flatten([] if by is None else [by])]
-    source = Source(data, verbatim=[labeled, by, *options.values()])
+    source = Source(data, verbatim=[labeled, keys, *options.values()])
     rows = source.scan([*(key.name.prefix("by:") for key in keys), *query.columns()])
     # A key may have any name.
     results = pl.struct(query.per_group(function) for function in functions).alias(":results")

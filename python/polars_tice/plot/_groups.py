@@ -8,7 +8,8 @@ import altair as alt
 import polars as pl
 import polars.selectors as cs
 
-from polars_tice._frames import Source
+from polars_tice._frames import collected
+from polars_tice._frames.pandas import is_pandas
 from polars_tice.plot._chart import (
     COLOURS,
     MOST_PANELS,
@@ -18,15 +19,19 @@ from polars_tice.plot._chart import (
     assembled,
     by_keys,
     names_of,
+    share_channel,
 )
 
 MOST_NAMED_GROUPS = 50
 MOST_DRAWN_GROUPS = 1_000
-_NEEDED = ["class_prior", "lower", "upper", "n_rows", "n_labeled", "status"]
-_FIELDS = [*_NEEDED, "label_frequency", "unlabeled_prior", "hidden_positives", "n_independent"]
+_NEEDED = ["class_prior", "lower", "upper", "n_rows", "status"]
+_FIELDS = [
+    *_NEEDED,
+    *("label_frequency", "unlabeled_prior", "hidden_positives", "n_labeled", "n_independent"),
+]
 
 
-def groups(result: pl.DataFrame) -> Chart:
+def groups(result: object) -> Chart:
     """Draw each group's labelled share, estimate, interval and status.
 
     Dates, numbers and enums keep their order, and other groups are sorted by their estimates. Up to
@@ -43,7 +48,7 @@ def groups(result: pl.DataFrame) -> Chart:
     >>> found = tice.estimate_groups(patients, "diagnosed", ["age", "marker"], by="site")
     >>> tice.plot.groups(found).save("sites.html")
     """
-    keys, fields = _split(Source(result).scan([pl.all()]).collect())
+    keys, fields = _split(result)
     first = keys.dtypes[0] if keys.width else pl.String()
     is_trend = first.is_numeric() or first.is_temporal()
     is_ordered = is_trend or first == pl.Enum
@@ -59,12 +64,7 @@ def groups(result: pl.DataFrame) -> Chart:
     reach = estimated.select(pl.max_horizontal("upper", "class_prior", "labelled").max()).item()
     if reach and len(estimated) < len(table):
         notes.append("A line without a dot has no estimate, and may run off the chart.")
-    share = {
-        "type": "quantitative",
-        "title": "share of positives",
-        "axis": {"format": "%", "tickCount": 5},
-        "scale": {"domain": [0, min(1.03 * (reach or 1), 1)]},
-    }
+    top = 1.03 * (reach or 1)
 
     n_places = max(table["group"].n_unique(), 1)
     is_crowded = n_places > MOST_NAMED_GROUPS
@@ -81,7 +81,7 @@ def groups(result: pl.DataFrame) -> Chart:
         along, across, height, size = "x", "y", 20 * n_places, 1.0
 
     def at(field: str) -> dict[str, Any]:
-        return {across: place, along: {"field": field, **share}}
+        return {across: place, along: share_channel(field, "share of positives", top, along)}
 
     statuses = [status for status in COLOURS if status in table["status"]]
     scale = alt.Scale(domain=list(COLOURS), range=list(COLOURS.values()))
@@ -101,18 +101,28 @@ def groups(result: pl.DataFrame) -> Chart:
     return assembled(layers, table, title=title, notes=notes, width=width, height=height)
 
 
-def _split(result: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The keys, which come first, and the estimate's fields. What follows those was added."""
-    first_field = min((at for at, name in enumerate(result.columns) if name in _FIELDS), default=0)
-    fields = result
-    for at, column in enumerate(result):
+def _split(given: Any) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The keys and the estimate's fields. If keys come first, what follows the fields was added."""
+    has_index = is_pandas(given) and any(name is not None for name in given.index.names)
+    fields = result = collected(given.reset_index() if has_index else given)
+    is_field = [name in _FIELDS for name in result.columns]
+    for column in result:
         if isinstance(column.dtype, pl.Struct) and "class_prior" in column.dtype.to_schema():
-            first_field, fields = at, column.struct.unnest()
+            fields = column.struct.unnest()
+            is_field = [name == column.name for name in result.columns]
             break
     if missing := [name for name in _NEEDED if name not in fields.columns]:
         raise ValueError(f"result lacks {missing}. Pass what estimate_groups or estimate returns")
-    labelled = (pl.col("n_labeled") / pl.col("n_rows")).fill_nan(None)
-    return result[:, :first_field], fields.select(*_NEEDED, labelled=labelled)
+    keys = list(range(is_field.index(True)))
+    if not keys and len(result) > 1:
+        keys = [at for at in range(result.width) if not is_field[at]]
+    # New rows have no labels, and a CSV file doesn't say what type an empty column has.
+    n_labeled = pl.col("n_labeled") if "n_labeled" in fields.columns else pl.lit(None)
+    labelled = (n_labeled / pl.col("n_rows")).fill_nan(None)
+    shares = pl.col("class_prior", "lower", "upper").cast(pl.Float64)
+    return result.select(cs.by_index(keys)), fields.select(
+        shares, "n_rows", "status", labelled=labelled
+    )
 
 
 def _placed(keys: pl.DataFrame, fields: pl.DataFrame, is_ordered: bool) -> pl.DataFrame:

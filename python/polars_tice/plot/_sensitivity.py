@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING
 
 import altair as alt
@@ -11,12 +12,10 @@ from polars_tice._query import Column, Features
 from polars_tice.options import Options, Settings
 from polars_tice.plot._chart import (
     COLOURS,
-    PANEL_WIDTH,
-    WIDTH,
     Chart,
-    assembled,
-    by_keys,
     each_group,
+    fitted_chart,
+    share_channel,
     summary,
     with_panels,
 )
@@ -53,12 +52,7 @@ def sensitivity(
 
     # A group without an estimate has an interval up to 100%, which would squeeze the others.
     reach = table.select(pl.col("upper").filter(pl.col("class_prior").is_not_null()).max()).item()
-    scale = alt.Scale(domain=[0, min(1.1 * (reach or 1), 1)])
-    axis = alt.Axis(format="%", tickCount=5)
-
-    def y(field: str) -> alt.Y:
-        return alt.Y(f"{field}:Q", title="share of positives", scale=scale, axis=axis)
-
+    y = partial(share_channel, title="share of positives", top=1.1 * (reach or 1))
     x = alt.X(
         "max_bias:Q",
         title="max_bias (1 is random labelling)",
@@ -74,6 +68,4 @@ def sensitivity(
         limit.encode(y("upper")),
         base.mark_line(color="black", strokeDash=[6, 4], strokeWidth=1.5).encode(y("class_prior")),
     ]
-    width, height = (PANEL_WIDTH, 170) if keys.width else (WIDTH, 300)
-    title = by_keys("The interval if labelling isn't random", keys)
-    return assembled(layers, table, title=title, notes=notes, width=width, height=height)
+    return fitted_chart(layers, table, keys, "The interval if labelling isn't random", notes)
