@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from datetime import timedelta
 from decimal import Decimal
 from uuid import UUID
 
@@ -38,7 +39,7 @@ def awkward_arrow():
 
 
 def awkward_duckdb():
-    odd = "interval 1 month as odd, [union_value(a := 1)] as nested, error('read')::text as unread"
+    odd = "union_value(a := 1) as odd, [interval 1 month] as nested, error('read')::text as unread"
     return duckdb.from_arrow(ROWS.to_arrow()).project(f"*, {odd}")
 
 
@@ -114,6 +115,14 @@ def test_arrow_types_that_polars_lacks_become_the_nearest():
     found = source.scan([pl.all()]).collect()
     assert found.schema == source.schema
     assert found.rows() == [(IN_INDIA[0], 2.5), (None, None)]
+
+
+def test_duckdb_intervals_are_durations():
+    stay = "timestamp '2020-03-03 06:00' - timestamp '2020-03-01'"
+    source = Source(duckdb.sql(f"select 1 as id, unnest([{stay}, interval 1 month, null]) as stay"))
+    found = source.scan([pl.all()]).collect()
+    assert found.schema == source.schema
+    assert found["stay"].to_list() == [timedelta(hours=54), timedelta(days=30), None]
 
 
 @pytest.mark.parametrize("convert", [pl.DataFrame.clone, pl.DataFrame.to_pandas])

@@ -274,7 +274,7 @@ def with_codes(frame):
         lambda frame: frame.cast(pl.String).with_columns(pl.all().str.replace(".*00.*", "NA")),
         lambda frame: frame.select((X * 9).cast(pl.Int128)),
         lambda frame: np.where(np.abs(frame) > 4, frame.to_numpy() * np.inf, frame),
-        lambda frame: frame.rename({"x0": "*", "x1": "^a$", "x2": "a\0"}),
+        lambda frame: frame.rename({"x0": "*", "x1": "^a$", "x2": "a\0", "x3": ""}),
         lambda frame: frame.select(v=pl.concat_arr("x0", "x1"), w=pl.struct("x2", "x3")),
         lambda frame: pd.DataFrame({"embedding": list(frame.to_numpy())}),
     ],

@@ -42,17 +42,25 @@ class DuckDBReader:
     def __init__(self, relation: Any) -> None:
         self._relation = relation
         readable = [at for at, dtype in enumerate(relation.types) if _polars_reads_duckdb(dtype)]
+        self._intervals = [at for at, dtype in enumerate(relation.types) if dtype.id == "interval"]
         dtypes = dict(
             zip(readable, pl.DataFrame(self._only(readable).limit(0)).dtypes, strict=True)
-        )
+        ) | dict.fromkeys(self._intervals, pl.Duration("us"))
         self.columns = [(name, dtypes.get(at)) for at, name in enumerate(relation.columns)]
 
     def read(self, positions: list[int]) -> pl.LazyFrame:
-        return pl.scan_arrow_c_stream(self._only(positions))
+        durations = [f"c{at}" for at in positions if at in self._intervals]
+        rows = pl.scan_arrow_c_stream(self._only(positions))
+        return rows.cast(dict.fromkeys(durations, pl.Duration("us")))
 
     def _only(self, positions: list[int]) -> Any:
         """By position, since names would need quoting and ignore case."""
-        return self._relation.project(", ".join(f"#{at + 1} as c{at}" for at in positions))
+        columns = (
+            # A month counts as 30 days, as in DuckDB's own comparisons.
+            f"epoch_us(#{at + 1}) as c{at}" if at in self._intervals else f"#{at + 1} as c{at}"
+            for at in positions
+        )
+        return self._relation.project(", ".join(columns))
 
 
 def arrow_dtype(dtype: Any) -> pl.DataType | None:

@@ -68,13 +68,13 @@ def _like(dtype: Any, X: Any) -> pl.Series:
         return pl.Series(numbers).cast(dtype) if has_flags else pl.Series(numbers)
     fields = dtype.fields
     frame = as_polars(X, {at for at, field in enumerate(fields) if is_text(field.dtype)})
-    columns = []
+    columns = {}
     for column, field in zip(frame, fields, strict=True):
         if (column.fill_nan(None) if column.dtype.is_float() else column).count() == 0:
             column = pl.Series(dtype=field.dtype).extend_constant(None, len(column))
         elif pl.Boolean in (column.dtype, field.dtype):
             column = column.cast(field.dtype)
-        columns.append(column.alias(field.name))
+        columns[field.name] = column
     return pl.DataFrame(columns).to_struct()
 
 
