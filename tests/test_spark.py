@@ -162,6 +162,7 @@ def test_empty_and_bad_input(spark):
         ("median", {"labeled": pl.col("x0") > pl.col("x0").median()}),
         ("rank", {"features": X.rank()}),
         ("shift", {"by": pl.col("site").shift()}),
+        ("to_physical", {"by": pl.col("site").cast(str).cast(pl.Categorical).to_physical()}),
         ("over", {"weight": pl.len().over("site")}),
         ("score", {"score": tice.score("s", X)}),
     ],
