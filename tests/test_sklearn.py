@@ -399,7 +399,12 @@ def test_a_tuned_threshold_follows_the_models_design(dtype):
         return tuner.fit(FEATURES, TRAIN["s"].to_numpy().astype(dtype)).best_score_
 
     assert best_score(None) == best_score("case_control") != best_score("single")
-    assert model.fit(FEATURES, TRAIN["s"]).predict(FEATURES).dtype.metadata is None
+    fitted = pickle.loads(pickle.dumps(model.fit(FEATURES, TRAIN["s"])))
+    assert fitted.predict(FEATURES).dtype.metadata is None
+    scorer = pu_scorer("f1", class_prior=0.23)
+    tuner = TunedThresholdClassifierCV(fitted, scoring=scorer, cv="prefit", refit=False)
+    found = tuner.fit(FEATURES, TRAIN["s"]).best_score_
+    assert found == pytest.approx(scorer(tuner, FEATURES, TRAIN["s"]))
 
 
 @pytest.mark.parametrize("metric", ["accuracy", "roc_auc"])

@@ -153,5 +153,5 @@ def _holds_plain_numbers(X: Any) -> bool:
 
 
 def _is_clean(X: Any, allow_nan: bool) -> bool:
-    values = X.data if sparse.issparse(X) else np.asarray(X, np.float64)
+    values = np.asarray(X, np.float64) if is_frame(X) else X.data if sparse.issparse(X) else X
     return bool(not np.isinf(values).any() if allow_nan else np.isfinite(values).all())
