@@ -137,3 +137,34 @@ def test_a_few_people_whose_many_visits_all_differ(every, times, jitter, seed):
     assert found["lower"] <= 0.3 <= found["upper"]
     # Strangers who are as alike as one person's visits count as one too.
     assert 1500 < found["n_independent"] < 3100
+
+
+def noisy(size, change=X):
+    def make(seed):
+        rng = np.random.default_rng(seed)
+        people = table(1200, width=6, seed=seed)
+        return jittered(repeated(people, 8), size, rng).with_columns(change)
+
+    return make
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        noisy(0.25),
+        noisy(0.05, X.round(1)),
+        noisy(0.03, [pl.when(ROW.hash(n) % 5 > 0).then(f"x{n}") for n in range(6)]),
+    ],
+    ids=["a quarter of a deviation", "rounded", "a fifth missing"],
+)
+def test_visits_as_they_are_recorded(make):
+    found = [estimate(make(seed)) for seed in range(5)]
+    assert np.mean([one["class_prior"] for one in found]) == pytest.approx(0.3, abs=0.025)
+    assert max(one["n_independent"] for one in found) < 2400
+
+
+@pytest.mark.parametrize("size", [0.3, 0.5])
+def test_visits_that_differ_as_much_as_people_are_within_the_default_interval(size):
+    people = table(1000, width=3)
+    found = estimate(jittered(repeated(people, 10), size, np.random.default_rng(0)))
+    assert found["class_prior"] <= people["y"].mean() <= found["upper"] < 0.5

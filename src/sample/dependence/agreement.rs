@@ -15,11 +15,11 @@ const SURPRISE: f64 = 9.0;
 const NOT_ALWAYS: f64 = 0.92;
 /// Many twins must also beat that share, by this log-likelihood ratio.
 const BEYOND_A_CLASS: f64 = 3.0;
-/// Twins that agree less might just share their class. They must beat the next neighbours by this factor, by this many
-/// standard errors, and in this many places.
-const LEAST_RATIO: f64 = 1.4;
-const LEAST_Z: f64 = 4.0;
+/// Twins that agree less might just share their class. They must beat the next neighbours by this factor, in this many
+/// places. A class fades at every scale, so the rate must also fall this many times further than it does after them.
+const LEAST_RATIO: f64 = 1.2;
 const FEWEST_PLACES: f64 = 10.0;
+const LEVELLING: f64 = 2.0;
 /// That takes measurements that tell this much, along which the chance of a label changes smoothly. Coarser ones do for
 /// identical rows that come in heaps.
 const FINE_BITS: f32 = 4.5;
@@ -27,8 +27,7 @@ const COARSE_BITS: f32 = 1.5;
 const FEWEST_IN_HEAP: usize = 8;
 /// Chance seldom puts this many rows close to one.
 const FEWEST_OF_MANY_TWINS: usize = 5;
-/// Twins must be this many times nearer than the next neighbours, if their labels always agree and if they don't. A class
-/// gives agreement at every scale, without a gap.
+/// Twins that always agree must be this many times nearer than the next neighbours, and many twins of a few people this many.
 const LEAST_GAP: [f64; 2] = [1.7, 2.2];
 
 struct Neighbour {
@@ -74,18 +73,21 @@ impl Neighbourhood {
     fn rings(&self, radius: u32) -> Option<Rings> {
         let inner = self.within(radius).len();
         let outer = (inner + (NEXT_PER_TWIN * inner).max(FEWEST_NEXT)).min(self.neighbours.len());
+        let last = (NEXT_PER_TWIN * outer).min(self.neighbours.len());
         (radius < self.overlap && outer > inner).then(|| Rings {
             twins: self.sums[inner],
             next: (self.sums[outer] - self.sums[inner]).rate(),
+            beyond: (self.sums[last] - self.sums[outer]).rate(),
             distances: [inner / 2, inner.midpoint(outer)].map(|middle| self.neighbours[middle].distance),
         })
     }
 }
 
-/// One probe's twins, the label rate of its next neighbours, and the median distance of each.
+/// One probe's twins, the label rates of its next neighbours and of those beyond, and the median distances of the first two.
 struct Rings {
     twins: Count,
     next: f64,
+    beyond: f64,
     distances: [u32; 2],
 }
 
@@ -97,6 +99,7 @@ pub struct Agreement {
     count: Count,
     twins: f64,
     next: f64,
+    beyond: f64,
     square_excess: f64,
     /// Of the twins and of the next neighbours.
     distances: [f64; 2],
@@ -106,7 +109,7 @@ pub struct Agreement {
 
 impl Agreement {
     /// The agreement at the radius where it falls off, if at any radius it is more than independent labels give.
-    pub fn beyond_chance(around: &[Neighbourhood], space: &Space, sampling: Sampling) -> Option<Self> {
+    pub fn beyond_chance(around: &[Neighbourhood], space: &Space, sampling: Sampling, least_z: f64) -> Option<Self> {
         let mut pairs: Vec<&Neighbour> = around.iter().flat_map(|around| around.within(space.reach + 1)).collect();
         pairs.retain(|pair| pair.count.rows > 0);
         pairs.sort_by_key(|pair| pair.distance);
@@ -118,7 +121,7 @@ impl Agreement {
         for radius in radii {
             let mut rings: Vec<Rings> = around.iter().filter_map(|around| around.rings(radius)).collect();
             // One probe's own next neighbours may lie across the edge of its class.
-            let usual = median(rings.iter().map(|rings| rings.next).collect());
+            let usual = median(&mut rings.iter().map(|rings| rings.next).collect::<Vec<_>>());
             rings.retain(|rings| rings.twins.rows > 0);
             // Coarse features put several people in the larger clusters, so the smaller ones are also tried alone.
             rings.sort_by_key(|rings| rings.twins.rows);
@@ -145,8 +148,8 @@ impl Agreement {
                 );
             }
             let are_heaps = radius == 0 && sums.size() >= FEWEST_IN_HEAP && space.has_two_scales(COARSE_BITS);
-            let is_close = are_heaps || (radius <= space.short_reach && space.has_two_scales(FINE_BITS));
-            passing.extend((is_close && sums.is_widespread(sampling)).then_some(sums));
+            let is_measured = are_heaps || space.has_two_scales(FINE_BITS);
+            passing.extend((is_measured && sums.is_widespread(sampling, least_z)).then_some(sums));
         }
         let are_many = passing.iter().any(|sums| sums.are_many);
         let found = passing.into_iter().max_by(|a, b| a.strength().total_cmp(&b.strength()))?;
@@ -161,6 +164,7 @@ impl Agreement {
         self.count += rings.twins;
         self.twins += twins;
         self.next += next;
+        self.beyond += rings.beyond;
         self.square_excess += (twins - next) * (twins - next);
         for (sum, distance) in self.distances.iter_mut().zip(rings.distances) {
             *sum += f64::from(distance.saturating_sub(space.jitter));
@@ -187,13 +191,13 @@ impl Agreement {
             && Count::<f64>::from(self.count).surprise(by_chance) >= SURPRISE
     }
 
-    fn is_widespread(&self, sampling: Sampling) -> bool {
+    fn is_widespread(&self, sampling: Sampling, least_z: f64) -> bool {
         let [twins, next] = self.rates();
         let variance = (self.square_excess / self.places - (twins - next) * (twins - next)) / (self.places - 1.0);
         self.places >= FEWEST_PLACES
-            && twins - next > LEAST_Z * variance.max(0.0).sqrt()
-            && self.has_gap(LEAST_GAP[1])
+            && twins - next > least_z * variance.max(0.0).sqrt()
             && sampling.to_population(twins) >= LEAST_RATIO * sampling.to_population(next)
+            && twins - next > LEVELLING * (next - self.beyond / self.places)
     }
 
     /// Grows with the number of places at first, and then only with the contrast.

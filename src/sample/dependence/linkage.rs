@@ -7,7 +7,7 @@ use crate::kernels::random::mix;
 use crate::kernels::simd::vectorized;
 use crate::sample::order::{Entry, row_keys};
 use crate::table::column::Column;
-use crate::table::values::Values;
+use crate::table::values::{MISSING, Values};
 
 /// A tolerance is this many times the twins' median difference, which is three standard deviations if that is normal.
 /// The median passes over false pairs. Joining two people loses a little data, but parting one lets a label be recited.
@@ -21,6 +21,8 @@ const PAIRS: usize = 256;
 /// Rows are compared within blocks of at most this many. Twins on two sides of a cut meet in a later pass.
 const BLOCK: usize = 2048;
 const PASSES: u64 = 4;
+/// The cost of a missing value is about twice that of twins, so a row follows a leader that it can be compared with.
+const UNKNOWN: f64 = 0.25;
 
 /// How far twins may differ in one column.
 struct Tolerance<'a> {
@@ -35,10 +37,12 @@ impl<'a> Tolerance<'a> {
     /// `None` if twins differ about as much as any rows.
     fn learn(column: Column<'a>, twins: &[[u32; 2]], strangers: &[[u32; 2]]) -> Option<Self> {
         let gaps = differences(column, twins);
-        let width = GENEROSITY * median(gaps.clone());
-        let by_chance = differences(column, strangers).iter().filter(|&&gap| gap <= width).count();
-        let bits = libm::log2((strangers.len() + 1) as f64 / (by_chance + 1) as f64);
-        let costs = gaps.iter().map(|&gap| if gap == 0.0 { 0.0 } else { cost(gap / width, 1.0) }).collect();
+        let width = GENEROSITY * median(&mut gaps.iter().copied().filter(|gap| !gap.is_nan()).collect::<Vec<_>>());
+        let apart = differences(column, strangers).iter().filter(|&&gap| gap > width).count();
+        let bits = libm::log2((strangers.len() + 1) as f64 / (strangers.len() - apart + 1) as f64);
+        let of_gap =
+            |&gap: &f64| if gap == 0.0 || (gap.is_nan() && width == 0.0) { 0.0 } else { cost(gap / width, 1.0) };
+        let costs = gaps.iter().map(of_gap).collect();
         (width == 0.0 || bits >= FEWEST_BITS).then_some(Self { column, width, costs, bits })
     }
 
@@ -56,10 +60,10 @@ impl<'a> Tolerance<'a> {
     }
 }
 
-/// The square of a difference in tolerances, up to `most`. A missing value costs nothing.
+/// The square of a difference in tolerances, up to `most`.
 #[inline(always)]
 fn cost(difference: f64, most: f64) -> f64 {
-    (difference * difference).max(0.0).min(most)
+    if difference.is_nan() { UNKNOWN } else { (difference * difference).min(most) }
 }
 
 /// The columns that can't sort rows into blocks, each with the most that it can cost.
@@ -77,8 +81,9 @@ fn differences(column: Column, pairs: &[[u32; 2]]) -> Vec<f64> {
     let numbers = column.gather(pairs.as_flattened(), &mut numbers).as_chunks::<2>().0;
     let is_ordered = matches!(column.values(), Values::Numbers(_));
     let difference = |(keys, [a, b]): (&[u64; 2], &[f64; 2])| match (a - b).abs() {
+        _ if is_ordered && keys.contains(&MISSING) => f64::NAN,
         _ if keys[0] == keys[1] => 0.0,
-        gap if is_ordered && !gap.is_nan() => gap,
+        gap if is_ordered => gap,
         _ => f64::INFINITY,
     };
     keys.iter().zip(numbers).map(difference).collect()
@@ -104,7 +109,8 @@ pub fn clusters(columns: &[Column], keys: &[u64], entries: &[Entry], twins: &[[u
         return keys.to_vec();
     }
     let usual_cost = |tolerances: &[&Tolerance]| {
-        median((0..twins.len()).map(|pair| tolerances.iter().map(|tolerance| tolerance.costs[pair]).sum()).collect())
+        let of_pair = |pair: usize| tolerances.iter().map(|tolerance| tolerance.costs[pair]).sum();
+        median(&mut (0..twins.len()).map(of_pair).collect::<Vec<f64>>())
     };
     let (mut exact, mut near): (Vec<_>, Vec<_>) = tolerances.iter().partition(|tolerance| tolerance.width == 0.0);
     // Among many flags, twins may usually differ in one or another.
@@ -176,12 +182,12 @@ fn nulls_last(value: f64) -> f64 {
 /// Each cell follows the nearest leader within the tolerances, or becomes one (Hartigan 1975). Unlike chains of
 /// neighbours, such clusters stay small where rows are dense.
 fn follow_leaders(axes: &Axes, cells: &[u32], leaders: &mut Vec<u32>, links: &mut Vec<(u32, u32)>) {
-    let (first, mut places, mut gaps) = (leaders.len(), vec![Vec::new(); axes.values.len()], Vec::<f64>::new());
-    for &cell in cells {
+    let (mut own, mut places, mut gaps) = (Vec::new(), vec![Vec::new(); axes.values.len()], Vec::<f64>::new());
+    let mut nearest = |cell: u32, places: &[Vec<f64>]| {
         gaps.clear();
-        gaps.resize(leaders.len() - first, 0.0);
+        gaps.resize(places[0].len(), 0.0);
         let least = vectorized!(_ => {
-            for ((axis, &most), places) in axes.values.iter().zip(&axes.most).zip(&places) {
+            for ((axis, &most), places) in axes.values.iter().zip(&axes.most).zip(places) {
                 let own = axis[cell as usize];
                 for (gap, place) in gaps.iter_mut().zip(places) {
                     *gap += cost(place - own, most);
@@ -189,12 +195,18 @@ fn follow_leaders(axes: &Axes, cells: &[u32], leaders: &mut Vec<u32>, links: &mu
             }
             gaps.iter().fold(u64::MAX, |least, gap| least.min(gap.to_bits()))
         });
-        match gaps.iter().position(|gap| gap.to_bits() == least).filter(|&nearest| gaps[nearest] <= axes.limit) {
-            Some(nearest) => links.push((cell, leaders[first + nearest])),
-            None => {
-                leaders.push(cell);
-                places.iter_mut().zip(&axes.values).for_each(|(places, axis)| places.push(axis[cell as usize]));
-            }
+        gaps.iter().position(|gap| gap.to_bits() == least).filter(|&nearest| gaps[nearest] <= axes.limit)
+    };
+    let mut followers = Vec::new();
+    for &cell in cells {
+        if nearest(cell, &places).is_some() {
+            followers.push(cell);
+        } else {
+            own.push(cell);
+            places.iter_mut().zip(&axes.values).for_each(|(places, axis)| places.push(axis[cell as usize]));
         }
     }
+    // A cell's own person may have got a leader only after it.
+    links.extend(followers.into_iter().filter_map(|cell| Some((cell, own[nearest(cell, &places)?]))));
+    leaders.append(&mut own);
 }

@@ -4,21 +4,28 @@
 //! a little further off. Where they do, trees would recognise a twin and recite its label, so twins count as one.
 
 mod agreement;
+mod axis;
 mod linkage;
 mod repeats;
 mod space;
+
+use std::ops::Range;
 
 use agreement::{Agreement, Neighbourhood};
 use space::Space;
 
 use super::order::{Entry, occurrence_key};
 use super::rates::Sampling;
+use crate::kernels::parallel;
 use crate::kernels::random::{fraction, mix};
 use crate::stats::Count;
 use crate::table::column::Column;
 
-/// Labelled rows whose neighbours are looked at. If a tenth of the labels have twins, some of these do.
-const PROBES: usize = 64;
+/// Labelled rows whose neighbours are looked at: at a glance, and if that hints at twins. If a tenth of the labels have
+/// twins, some of the first do.
+const PROBES: [usize; 2] = [64, 384];
+/// The standard errors that each look asks for.
+const LEAST_Z: [f64; 2] = [1.5, 4.0];
 /// Neighbours are sought among at most this many distinct rows with a label, and as many without.
 const POOL: usize = 1 << 16;
 /// More unlabelled rows than this for each labelled one add little power, as in any case-control study.
@@ -30,6 +37,7 @@ const ALL_TWINS: f64 = 0.99;
 const WIDER: usize = 3;
 /// A cluster with more than one in this many rows is a kind of row, which both halves must see.
 const FEWEST_CLUSTERS: usize = 50;
+const MOST_PASSES: usize = 4;
 
 /// A set of identical rows.
 #[derive(Clone, Copy)]
@@ -52,20 +60,32 @@ pub struct Dependence {
 impl Dependence {
     /// `entries` are the rows in the order of `keys`, their hashes. The result is `None` if the rows are independent.
     pub fn resolve(columns: &[Column], keys: &[u64], entries: &[Entry]) -> Option<Clustered> {
-        let (repeats, clusters) = repeats::find(columns, keys, entries).unzip();
-        let repeats = repeats.unwrap_or(1);
-        if let Some(Some(clusters)) = clusters {
-            return Some(Clustered::new(by_cluster(entries, &clusters), clusters, repeats));
+        let mut found = match repeats::find(columns, keys, entries) {
+            Some((repeats, Some(clusters))) => Clustered::new(by_cluster(entries, &clusters), clusters, repeats),
+            Some((repeats, None)) => Self::merge_twins(columns, keys, entries, repeats)
+                .unwrap_or_else(|| Clustered::new(entries.to_vec(), keys.to_vec(), repeats)),
+            None => Self::merge_twins(columns, keys, entries, 1)?,
+        };
+        // The nearest twins set the tolerances, so one pass may leave a person in pieces. The pieces are twins in turn.
+        for _ in 1..MOST_PASSES {
+            let (keys, leaders) = found.leaders();
+            let Some(merged) = Self::merge_twins(columns, &keys, &leaders, 1) else { break };
+            found = found.following(&keys, merged);
         }
-        let found = Self::among_neighbours(columns, keys, entries).and_then(|found| {
-            // Tolerances from a few pairs may join strangers, and then identical rows are still one.
-            [found.clusters.as_slice(), keys].into_iter().find_map(|clusters| {
-                let entries = by_cluster(entries, clusters);
-                let span = found.span(cells(&entries).map(|cluster| cluster.count))?;
-                Some(Clustered::new(entries, clusters.to_vec(), span.next_multiple_of(repeats)))
-            })
+        Some(found)
+    }
+
+    /// One pass. An observation gets a multiple of `repeats` rows.
+    fn merge_twins(columns: &[Column], keys: &[u64], entries: &[Entry], repeats: usize) -> Option<Clustered> {
+        let found = Self::among_neighbours(columns, keys, entries)?;
+        // Tolerances from a few pairs may join strangers, and then identical rows are still one.
+        let borne_out = [found.clusters.as_slice(), keys].into_iter().find_map(|clusters| {
+            let entries = by_cluster(entries, clusters);
+            Some((found.span(cells(&entries).map(|cluster| cluster.count))?, entries, clusters))
         });
-        found.or_else(|| (repeats > 1).then(|| Clustered::new(entries.to_vec(), keys.to_vec(), repeats)))
+        let (span, entries, clusters) =
+            borne_out.unwrap_or_else(|| (found.size, by_cluster(entries, &found.clusters), &found.clusters));
+        Some(Clustered::new(entries, clusters.to_vec(), span.next_multiple_of(repeats)))
     }
 
     fn among_neighbours(columns: &[Column], keys: &[u64], entries: &[Entry]) -> Option<Self> {
@@ -73,7 +93,7 @@ impl Dependence {
         // One row that was repeated very often would be missed among thousands.
         let fullest = (0..pool.len()).min_by_key(|&index| std::cmp::Reverse(pool[index].count.labeled))?;
         pool.swap(0, fullest);
-        let (n_cases, n_probes) = (pool.len(), pool.len().min(PROBES));
+        let (n_cases, n_probes) = (pool.len(), pool.len().min(PROBES[0]));
         if pool[0].count.labeled == 1 && !Space::new(columns, &pool).has_close_pairs(n_probes) {
             return None;
         }
@@ -90,8 +110,11 @@ impl Dependence {
             let is_crowded = count.rows > 0 && sampling.to_population(count.rate()) >= ALL_TWINS;
             Neighbourhood::new(probe, if is_crowded { space.nearest(probe, WIDER) } else { nearest }, &pool)
         };
-        let neighbourhoods: Vec<Neighbourhood> = (0..n_probes).map(around).collect();
-        let agreement = Agreement::beyond_chance(&neighbourhoods, &space, sampling)?;
+        let look = |probes: Range<usize>| parallel::map(probes.len() * pool.len() / 16, probes, around);
+        let mut neighbourhoods = look(0..n_probes);
+        Agreement::beyond_chance(&neighbourhoods, &space, sampling, LEAST_Z[0])?;
+        neighbourhoods.extend(look(n_probes..n_cases.min(PROBES[1])));
+        let agreement = Agreement::beyond_chance(&neighbourhoods, &space, sampling, LEAST_Z[1])?;
 
         let twins = agreement.labeled_twins(&neighbourhoods, &pool);
         let clusters = linkage::clusters(columns, keys, entries, &twins);
@@ -105,7 +128,7 @@ impl Dependence {
 
     /// The most rows that one observation has. Larger clusters, whose labels agree less, hold several that look alike.
     ///
-    /// It is `None` if the whole table doesn't bear out the probes.
+    /// It is `None` if the clusters agree less than the probes' twins did.
     fn span(&self, clusters: impl Iterator<Item = Count>) -> Option<usize> {
         let mut telling: Vec<Count> = clusters.filter(|count| count.rows > 1 && count.labeled > 0).collect();
         telling.sort_unstable_by_key(|count| (count.rows, count.labeled));
@@ -147,6 +170,29 @@ impl Clustered {
         }
         Self { entries, families }
     }
+
+    /// Each row's observation, and the rows that stand for them in that order.
+    fn leaders(&self) -> (Vec<u64>, Vec<Entry>) {
+        let mut keys = vec![0; self.families.len()];
+        self.entries.iter().for_each(|entry| keys[entry.row as usize] = entry.key);
+        let mut leaders: Vec<Entry> = self.entries.chunk_by(|a, b| a.key == b.key).map(|rows| rows[0]).collect();
+        leaders.sort_unstable_by_key(|leader| leader.key);
+        (keys, leaders)
+    }
+
+    /// Every row goes where `merged` puts its leader.
+    fn following(&self, keys: &[u64], mut merged: Self) -> Self {
+        let observations = self.entries.chunk_by(|a, b| a.key == b.key);
+        let rows: foldhash::HashMap<u64, &[Entry]> = observations.map(|rows| (rows[0].key, rows)).collect();
+        let mut entries = Vec::with_capacity(self.entries.len());
+        for leader in &merged.entries {
+            for entry in rows[&keys[leader.row as usize]] {
+                entries.push(Entry { key: leader.key, ..*entry });
+                merged.families[entry.row as usize] = merged.families[leader.row as usize];
+            }
+        }
+        Self { entries, ..merged }
+    }
 }
 
 fn by_cluster(entries: &[Entry], clusters: &[u64]) -> Vec<Entry> {
@@ -162,7 +208,7 @@ fn cells(entries: &[Entry]) -> impl Iterator<Item = Cell> {
 }
 
 /// 0 if there are no values.
-fn median(mut values: Vec<f64>) -> f64 {
+fn median(values: &mut [f64]) -> f64 {
     let rank = values.len() / 2;
     if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(rank, f64::total_cmp).1 }
 }
@@ -183,6 +229,7 @@ fn peak(terms: impl Iterator<Item = (u32, f64)>) -> Option<u32> {
 mod tests {
     use std::collections::BTreeSet;
 
+    use crate::kernels::parallel;
     use crate::kernels::random::{Random, fraction};
     use crate::kernels::simd::at_every_level;
     use crate::sample::Observations;

@@ -1,96 +1,32 @@
-//! A distance between rows that needs no tuning to the table.
-//!
-//! Each column adds roughly the logarithm of the difference, as in record linkage (Fellegi and Sunter 1969). So a few
-//! columns that differ between twins, such as a date, don't hide the many that agree.
+//! A distance between rows that needs no tuning to the table, and the nearest rows by it.
 
 use super::Cell;
+use super::axis::{Axis, STEP};
+use crate::kernels::parallel;
 use crate::kernels::random::mix;
 use crate::kernels::simd::vectorized;
 use crate::table::column::Column;
-use crate::table::values::Values;
 
 /// Columns are added until they tell 2^this rows apart, or are this many.
-const ENOUGH_BITS: f32 = 60.0;
+const ENOUGH_BITS: f32 = 120.0;
 const MOST_COLUMNS: usize = 64;
-/// Pairs of unrelated rows that show how a column varies.
-const PAIRS: usize = 128;
-/// What a column without ties is taken to tell.
-const FULL_BITS: f32 = 6.0;
-/// The median difference of such a column, in codes. The cost of a difference levels off at about as much.
-const UNIT: f32 = 1024.0;
-/// The cost of any difference in a column without ties, where equal values are no accident, or in one without an order.
-const MISMATCH: u16 = 1000;
-/// In a narrow table a mismatch without an order costs more, so that the next neighbours share the probe's categories.
-const NARROW_MISMATCH: u16 = 2500;
-/// In at most this many columns, chance brings rows within `CLOSE` of one another all the time.
+/// Columns are read this many at a time, since most tables need few.
+const COLUMNS_AT_ONCE: usize = 10;
+/// In at most this many columns, chance brings rows close to one another all the time.
 const NARROW: usize = 8;
-/// Twins are at most this share of the usual distance apart. That is far enough to happen by chance, so a table gets a
-/// closer look only if it is so for most labelled rows, or if some are half as far apart.
-const CLOSE: f32 = 0.5;
+/// Twins are at most the first share of the usual distance apart. That is far enough to happen by chance, so a table gets a
+/// closer look only if most labelled rows are within the second of another, or some within the third.
+const CLOSE: [f32; 3] = [0.6, 0.5, 0.25];
 /// One in this many rows is kept as a probe's neighbour, within these limits. A cluster must be smaller to be seen.
 const ROWS_PER_NEIGHBOUR: usize = 32;
 const NEIGHBOURS: [usize; 2] = [32, 512];
-/// Rows whose distances are summed side by side.
-const STEP: usize = 64;
-
-/// One column as 16-bit codes. They wrap around, so an outlier lands somewhere harmless.
-struct Axis {
-    codes: Vec<i16>,
-    unit: u16,
-    mismatch: u16,
-    /// Minus the binary logarithm of the chance that two rows agree.
-    bits: f32,
-}
-
-impl Axis {
-    fn new(column: Column, rows: &[u32], buffer: &mut Vec<f64>) -> Self {
-        let mut codes = vec![0; rows.len().next_multiple_of(STEP)];
-        let (mut unit, mut gaps) = (0.0, Vec::with_capacity(PAIRS));
-        let bits = |n_ties: usize| match n_ties {
-            0 => FULL_BITS,
-            _ => libm::log2f((rows.len() - 1).min(PAIRS) as f32 / n_ties as f32).min(FULL_BITS),
-        };
-        let n_ties =
-            |codes: &[i16]| codes[..rows.len()].windows(2).take(PAIRS).filter(|pair| pair[0] == pair[1]).count();
-        if let Values::Numbers(_) = column.values() {
-            let values = column.gather(rows, buffer);
-            let differences = values.windows(2).take(PAIRS).map(|pair| (pair[0] - pair[1]).abs());
-            let n_ties = differences.clone().filter(|&gap| gap == 0.0).count();
-            gaps.extend(differences.filter(|gap| gap.is_normal()));
-            // A number with one step between its values is a flag.
-            if gaps.iter().any(|&gap| gap != gaps[0]) {
-                let middle = gaps.len() / 2;
-                unit = UNIT * bits(n_ties) / FULL_BITS;
-                let scale = f64::from(unit) / *gaps.select_nth_unstable_by(middle, f64::total_cmp).1;
-                let origin = values.iter().copied().find(|value| value.is_finite()).unwrap_or(0.0);
-                vectorized!(_ => for (code, &value) in codes.iter_mut().zip(values) {
-                    // Adding 1.5 * 2^52 leaves a float's whole part in its lowest bits.
-                    let whole = ((value - origin) * scale + 6_755_399_441_055_744.0).to_bits() as i16;
-                    *code = if value.is_nan() { i16::MIN } else { whole };
-                });
-            }
-        }
-        if unit == 0.0 {
-            let keys = column.gather_keys(rows, buffer);
-            vectorized!(_ => codes.iter_mut().zip(keys).for_each(|(code, &key)| *code = mix(key, 0) as i16));
-        }
-        let bits = bits(n_ties(&codes));
-        Self { codes, unit: unit as u16, mismatch: if unit == 0.0 || unit == UNIT { MISMATCH } else { 0 }, bits }
-    }
-
-    /// Steep up to the median difference, shallow up to four times it, and level beyond.
-    #[inline(always)]
-    fn cost(&self, a: i16, b: i16) -> u16 {
-        let gap = a.wrapping_sub(b).unsigned_abs();
-        gap.min(self.unit) + gap.min(4 * self.unit) / 8 + if gap == 0 { 0 } else { self.mismatch }
-    }
-}
 
 pub struct Space {
     axes: Vec<Axis>,
     n_rows: usize,
     /// The furthest that twins can be apart.
     pub reach: u32,
+    usual_reach: u32,
     pub short_reach: u32,
     /// The distance between rows whose measurements all differ, by next to nothing.
     pub jitter: u32,
@@ -104,18 +40,13 @@ impl Space {
         let rows: Vec<u32> = cells.iter().map(|cell| cell.row).collect();
         let mut shuffled: Vec<usize> = (0..columns.len()).collect();
         shuffled.sort_unstable_by_key(|&column| mix(column as u64, 0));
-        let (mut axes, mut bits, mut buffer) = (Vec::new(), 0.0, Vec::new());
-        let (mut allowance, mut spread, mut visit) = (0.0, 0.0, 0f32);
-        for column in shuffled.into_iter().take(MOST_COLUMNS) {
-            let mut axis = Axis::new(columns[column], &rows, &mut buffer);
-            if axis.unit == 0 && columns.len() <= NARROW {
-                axis.mismatch = NARROW_MISMATCH;
-            }
-            let costs =
-                axis.codes[..rows.len()].windows(2).take(PAIRS).map(|pair| u32::from(axis.cost(pair[0], pair[1])));
-            let usual = costs.sum::<u32>() as f32 / (rows.len() - 1).clamp(1, PAIRS) as f32;
+        shuffled.truncate(MOST_COLUMNS);
+        let read = |&column: &usize| Axis::new(columns[column], &rows, columns.len() <= NARROW);
+        let (mut axes, mut bits, mut allowance, mut spread, mut visit) = (Vec::new(), 0.0, 0.0, 0.0, 0f32);
+        for axis in shuffled.chunks(COLUMNS_AT_ONCE).flat_map(|some| parallel::map(rows.len() * some.len(), some, read))
+        {
             // Measurements may all differ a little, and one other column, such as a visit number, by any amount.
-            let jitter = if f32::from(axis.unit) == UNIT { f32::from(axis.mismatch) } else { 0.0 };
+            let (usual, jitter) = (axis.usual_cost(rows.len()), f32::from(axis.jitter()));
             (allowance, spread) = (allowance + jitter, spread + usual - jitter);
             visit = visit.max(if jitter == 0.0 { usual } else { 0.0 });
             bits += axis.bits;
@@ -124,8 +55,16 @@ impl Space {
                 break;
             }
         }
-        let [reach, short_reach] = [CLOSE, CLOSE / 2.0].map(|share| (allowance + visit + share * spread) as u32);
-        Self { axes, n_rows: rows.len(), reach, short_reach, jitter: allowance as u32, visit: visit as u32 }
+        let [reach, usual_reach, short_reach] = CLOSE.map(|share| (allowance + visit + share * spread) as u32);
+        Self {
+            axes,
+            n_rows: rows.len(),
+            reach,
+            usual_reach,
+            short_reach,
+            jitter: allowance as u32,
+            visit: visit as u32,
+        }
     }
 
     pub fn is_narrow(&self) -> bool {
@@ -134,18 +73,17 @@ impl Space {
 
     /// Whether two ordered columns tell `bits` each. One alone may be a code, whatever its type.
     pub fn has_two_scales(&self, bits: f32) -> bool {
-        self.axes.iter().filter(|axis| axis.unit > 0 && axis.bits >= bits).count() >= 2
+        self.axes.iter().filter(|axis| axis.is_ordered() && axis.bits >= bits).count() >= 2
     }
 
     /// Whether the first `n_probes` rows may have twins.
     pub fn has_close_pairs(&self, n_probes: usize) -> bool {
-        let mut distances = Vec::new();
-        let mut n_within = 0;
-        (0..n_probes).any(|probe| {
-            let least = u32::from(self.distances(probe, &mut distances));
-            n_within += usize::from(least <= self.reach);
-            least <= self.short_reach || 4 * n_within > 3 * n_probes
-        })
+        let shares = parallel::map_shares(n_probes * self.n_rows / 16, n_probes, |probes| {
+            let mut distances = Vec::new();
+            probes.map(|probe| u32::from(self.distances(probe, &mut distances))).collect::<Vec<_>>()
+        });
+        let within = |reach: u32| shares.iter().flatten().filter(|&&least| least <= reach).count();
+        within(self.short_reach) > 0 || 4 * within(self.usual_reach) > 3 * n_probes
     }
 
     /// The distance and index of the rows nearest to `probe`, the nearest first, and `times` as many as usual.
@@ -178,10 +116,7 @@ impl Space {
             for (index, out) in distances.as_chunks_mut::<STEP>().0.iter_mut().enumerate() {
                 let mut sums = [0u16; STEP];
                 for axis in &self.axes {
-                    let (codes, own) = (&axis.codes.as_chunks::<STEP>().0[index], axis.codes[probe]);
-                    for lane in 0..STEP {
-                        sums[lane] = sums[lane].saturating_add(axis.cost(codes[lane], own));
-                    }
+                    axis.add_costs(probe, index, &mut sums);
                 }
                 *out = sums;
             }
