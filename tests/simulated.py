@@ -48,3 +48,9 @@ def width(found):
 
 def repeated(frame, times):
     return frame[np.repeat(np.arange(len(frame)), times)]
+
+
+def jittered(frame, size, rng):
+    return frame.with_columns(
+        pl.col(x) + rng.normal(0, size, len(frame)) for x in frame.select(X).columns
+    )

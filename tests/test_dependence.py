@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
-from simulated import X, estimate, repeated, table, width
+from simulated import X, estimate, jittered, repeated, table, width
 
 import polars_tice as tice
 
@@ -12,12 +12,6 @@ ROW = pl.int_range(pl.len())
 
 def visits(frame, times):
     return repeated(frame, times).with_columns(x_visit=ROW % times)
-
-
-def jittered(frame, size, rng):
-    return frame.with_columns(
-        pl.col(x) + rng.normal(0, size, len(frame)) for x in frame.select(X).columns
-    )
 
 
 def assert_right(found, frame, people, within=0.03):
@@ -98,11 +92,13 @@ def test_sightings_repeated_at_one_place():
     assert found["class_prior"] == pytest.approx(0.2, abs=0.04)
 
 
-def test_people_who_share_a_code_are_distinct():
+@pytest.mark.parametrize("n_measured", [0, 2, 4])
+def test_people_who_share_a_code_are_distinct(n_measured):
     rng = np.random.default_rng(0)
     code = rng.integers(0, 400, 8000)
     frame = pl.DataFrame(
         {"x": [f"k{n}" for n in code], "s": (code < 100) & (rng.random(8000) < 0.6)}
+        | {f"x{n}": rng.normal(size=8000) for n in range(n_measured)}
     )
     found = estimate(frame)
     assert found["n_independent"] == 8000

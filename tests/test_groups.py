@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
-from simulated import X, repeated, sites, table
+from simulated import X, jittered, repeated, sites, table
 
 import polars_tice as tice
 
@@ -213,3 +213,19 @@ def test_a_site_that_lacks_the_measurements_borrows_only_the_label_frequency(see
     found = fit(frame.with_columns(pl.when(SITE > 0).then(X - pl.selectors.by_name("x3")))).groups
     assert holds(found, 0.6)[0]
     assert found["class_prior"][0] == pytest.approx(0.6, abs=0.15)
+
+
+@pytest.mark.parametrize("shown", [SITE.cast(str), SITE + pl.int_range(pl.len()) % 7 / 7])
+def test_a_feature_that_only_names_a_few_sites_changes_nothing(shown):
+    frame = sites(300, [0.3] * 4, [0.15, 0.3, 0.6, 0.9])
+    found = fit(frame.with_columns(x_where=shown)).groups
+    assert found.equals(fit(frame).groups)
+    assert (found["class_prior"] - shares(frame)).abs().max() < 0.05
+
+
+@pytest.mark.parametrize("site", [SITE, pl.int_range(pl.len()) % 8], ids=["nested", "panel"])
+def test_visits_beyond_the_sample_do_not_recite_their_labels(site):
+    frame = jittered(repeated(table(8000, sites=8), 8), 0.03, np.random.default_rng(0))
+    frame = frame.with_columns(site=site)
+    found = fit(frame, method=tice.Forest(max_rows=16_000)).groups
+    assert (found["class_prior"] - shares(frame)).abs().mean() < 0.025

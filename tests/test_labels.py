@@ -66,3 +66,13 @@ def test_the_label_must_be_one_column():
 
 def test_a_selector_passes_over_a_label_that_is_a_selector_too():
     assert estimate(FRAME.select("s", X), cs.all(), labeled=cs.boolean()) == estimate(FRAME)
+
+
+@pytest.mark.parametrize("date", ["2026-03-01", "1 Mar 2026", "1/3/26"])
+@pytest.mark.parametrize("blank", [None, "", "NA"])
+def test_the_hint_for_dates_as_text_gives_the_labels(date, blank):
+    frame = FRAME.with_columns(coded(date, blank, pl.String))
+    with pytest.raises(ComputeError) as error:
+        estimate(frame)
+    hint = eval(str(error.value).split("as in ")[-1].splitlines()[0])
+    assert frame.select(hint).to_series().equals(FRAME["s"])

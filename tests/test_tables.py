@@ -241,7 +241,8 @@ def test_null_and_nan_are_two_groups(batches):
 
 
 def test_useless_features_are_named(batches):
-    frame = table(5000, sites=5).with_columns(x_text=pl.col("x0").cast(str), x_none=None)
+    frame = table(5000, sites=5).with_columns(x_text="id " + pl.col("x0").cast(str), x_none=None)
+    frame = frame.with_columns(x_spelled=pl.col("x0").cast(str))
     with pytest.warns(UserWarning, match="says nothing") as caught:
         groups(frame)
     assert [str(warning.message).split("'")[1] for warning in caught] == ["x_text", "x_none"]

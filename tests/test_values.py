@@ -87,3 +87,21 @@ def test_odd_column_names():
     assert estimate(FRAME.rename({"x0": "x\0"})) == estimate(FRAME)
     with pytest.raises(ValueError, match="NUL"):
         tice.estimate("s\0", X)
+
+
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%d.%m.%Y", "%d %b %Y", "%Y-%m-%dT%H:%M:%S"])
+def test_dates_as_text_keep_their_order(form):
+    dates = (X * 300).cast(int).cast(pl.Date).cast(pl.Datetime)
+    frame = table(3000).with_columns(dates.dt.to_string(form))
+    assert estimate(frame)["class_prior"] == pytest.approx(frame["y"].mean(), abs=0.02)
+
+
+@pytest.mark.parametrize("dtype", [pl.Int32, pl.Float64])
+def test_codes_stored_as_numbers_need_no_order(dtype):
+    rng = np.random.default_rng(0)
+    code = rng.integers(0, 300, 6000)
+    y = (rng.random(300) < 0.3)[code]
+    frame = pl.DataFrame({"x": pl.Series(code).cast(dtype), "s": y & (rng.random(6000) < 0.5)})
+    assert estimate(frame)["class_prior"] == pytest.approx(y.mean(), abs=0.02)
+    model = tice.fit(frame, "s", "x")
+    assert (frame.select(model.predict() > 0.5).to_series() == y).mean() > 0.97

@@ -106,6 +106,11 @@ def is_labeled(labels: pl.Expr, name: str | None = None) -> pl.Expr:
     return plugin("is_labeled", labels, name=name)
 
 
+def spelled(text: pl.Series) -> pl.Series:
+    """The numbers and dates that text spells, as the forest reads them, and null elsewhere."""
+    return pl.select(plugin("spelled", pl.lit(text.cast(pl.String).alias("text")))).to_series()
+
+
 def as_expression(name: str, column: object) -> pl.Expr:
     if not isinstance(column, (str, pl.Expr)):
         kind = type(column).__name__

@@ -91,7 +91,8 @@ mod tests {
             Source { name: offset.to_string(), values, valid: None, show: None, is_time: false }
         };
         let sources: Vec<Source> = (0..WIDTH).map(source).collect();
-        let group = Group::new(&labeled, sources.iter().map(|source| Column { source, first: 0, len: ROWS }));
+        let features = sources.iter().map(|source| Column { source, first: 0, len: ROWS }).collect();
+        let group = Group { labeled: &labeled, features, ..Group::default() };
         let paper = PaperOptions {
             k: 5.0,
             delta: None,

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 use crate::groups::cell::Alone;
 use crate::groups::{Chunk, ids};
 use crate::table::column::Column;
-use crate::table::{Group, labels};
+use crate::table::{Group, labels, numerals};
 
 pyo3::import_exception!(polars.exceptions, ComputeError);
 
@@ -96,6 +96,17 @@ fn is_labeled(inputs: &[Series], kwargs: LabelOptions) -> PolarsResult<Series> {
     let leaves = unfold(&kwargs.name, series)?;
     let labeled = labels::read(Column { source: &leaves[0].source()?, first: 0, len: series.len() })?;
     Ok(bools(series.name(), labeled.into_iter()))
+}
+
+fn spelled_type(inputs: &[Field]) -> PolarsResult<Field> {
+    Ok(Field::new(inputs[0].name.clone(), DataType::Float64))
+}
+
+/// The numbers that the forest reads in a column of text.
+#[polars_expr(output_type_func = spelled_type)]
+fn spelled(inputs: &[Series]) -> PolarsResult<Series> {
+    let numbers = inputs[0].str()?.iter().map(|text| text.map(numerals::parse).filter(|number| !number.is_nan()));
+    Ok(Float64Chunked::from_iter_options(inputs[0].name().clone(), numbers).into_series())
 }
 
 fn alone_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {

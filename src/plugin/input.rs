@@ -106,10 +106,10 @@ impl Request {
                     .zip(total(Role::TotalLabeled))
                     .map(|(rows, labeled)| Totals { rows, labeled }),
                 labeled,
-                features: Group::new(labeled, columns(Role::Feature, first, len)).features,
+                features: columns(Role::Feature, first, len).collect(),
                 ..named(only)
             };
-            job(&group, &self.options)
+            job(&group.varying(), &self.options)
         };
         let cells = (end - start) * sources.len();
         let results = on_pool(cells, || parallel::map(cells, offsets.windows(2), one_group));

@@ -176,6 +176,17 @@ impl<'a> Column<'a> {
         keys
     }
 
+    /// How far apart the rows of each pair are. Unequal values without an order are infinitely far, and a missing number NaN.
+    pub fn differences(self, pairs: &[[u32; 2]]) -> Vec<f64> {
+        let is_ordered = matches!(self.values(), Values::Numbers(_));
+        let difference = |&[a, b]: &[u64; 2]| match is_ordered {
+            _ if a == b && (a != MISSING || !is_ordered) => 0.0,
+            true => (f64::from_bits(a) - f64::from_bits(b)).abs(),
+            false => f64::INFINITY,
+        };
+        self.gather_keys(pairs.as_flattened(), &mut Vec::new()).as_chunks().0.iter().map(difference).collect()
+    }
+
     /// A key that is exact for ids of any size.
     pub fn identity(self, row: usize) -> u64 {
         match self.values() {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::column::Column;
+use super::numerals;
 use super::values::Values;
 use crate::error::{Error, Result};
 use crate::kernels::float::{from_ordered, ordered};
@@ -16,9 +17,14 @@ pub fn read(column: Column) -> Result<Vec<bool>> {
         Values::Text(_) => {
             let texts: BTreeSet<&str> = (0..column.len).filter_map(|row| column.text(row)).collect();
             let Some(last) = texts.last() else { return Ok(vec![false; column.len]) };
-            let are_dates = texts.iter().any(|text| is_date(text));
-            let choices = texts.iter().filter(|_| !are_dates);
-            Err(refusal(column, format!("{last:?}"), choices.map(|text| format!("{text:?}"))))
+            let dates = texts.iter().filter(|text| is_date(text)).count();
+            let tests = match dates {
+                0 => comparisons(texts.iter().map(|text| format!("{text:?}"))),
+                _ if dates == texts.len() => vec![".is_not_null()".to_owned()],
+                // Blanks and markers such as "NA" are not null.
+                _ => vec![r#".str.contains("[0-9]")"#.to_owned()],
+            };
+            Err(refusal(column, format!("{last:?}"), &tests))
         }
         Values::Numbers(_) => {
             let (mut labeled, mut buffer) = (Vec::with_capacity(column.len), Vec::new());
@@ -32,7 +38,7 @@ pub fn read(column: Column) -> Result<Vec<bool>> {
                     let distinct: BTreeSet<i64> = known.map(|&value| ordered(value)).collect();
                     let values = distinct.iter().map(|&value| from_ordered(value));
                     let odd = values.clone().filter(|&value| is_odd(value)).fold(f64::NAN, f64::max);
-                    return Err(refusal(column, odd.to_string(), values.map(|value| value.to_string())));
+                    return Err(refusal(column, odd.to_string(), &comparisons(values.map(|value| value.to_string()))));
                 }
                 has_zero |= any(&|value| value == 0.0);
                 has_minus_one |= any(&|value| value == -1.0);
@@ -46,21 +52,19 @@ pub fn read(column: Column) -> Result<Vec<bool>> {
     }
 }
 
-/// Offers each of the `choices` alike, since only the user knows which is the positive one. A date just has to be there.
-fn refusal(column: Column, value: String, choices: impl Iterator<Item = String>) -> Error {
-    let name = column.name();
-    let tests: Vec<String> =
-        choices.take(MOST_CHOICES + 1).map(|choice| format!("pl.col({name:?}) == {choice}")).collect();
-    let hint = match tests.len() {
-        0 => format!("pl.col({name:?}).is_not_null()"),
-        1..=MOST_CHOICES => tests.join(" or "),
-        _ => format!("pl.col({name:?}) == ..., .is_in([...]) or .is_not_null()"),
-    };
-    Error::LabelValue { column: name.to_owned(), value, hint }
+/// Offers each of the `choices` alike, since only the user knows which is the positive one.
+fn comparisons(choices: impl Iterator<Item = String>) -> Vec<String> {
+    let tests: Vec<String> = choices.take(MOST_CHOICES + 1).map(|choice| format!(" == {choice}")).collect();
+    if tests.len() <= MOST_CHOICES { tests } else { vec![" == ..., .is_in([...]) or .is_not_null()".to_owned()] }
 }
 
-/// Whether it starts with three numbers, as 2026-03-01 and 1/3/26 do.
+fn refusal(column: Column, value: String, tests: &[String]) -> Error {
+    let hints: Vec<String> = tests.iter().map(|test| format!("pl.col({:?}){test}", column.name())).collect();
+    Error::LabelValue { column: column.name().to_owned(), value, hint: hints.join(" or ") }
+}
+
+/// A date just has to be there to mark a positive. Its year may have two digits, as in 1/3/26.
 fn is_date(text: &str) -> bool {
-    let parts = text.split(['-', '/', '.']).take(3);
-    parts.filter(|part| part.starts_with(|letter: char| letter.is_ascii_digit())).count() == 3
+    let numbers = text.split(['-', '/', '.']).take(3).filter(|part| part.parse::<u32>().is_ok());
+    numerals::instant(text).is_some() || numbers.count() == 3
 }

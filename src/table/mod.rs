@@ -18,7 +18,6 @@ pub const MAX_ROWS: usize = u32::MAX as usize;
 #[derive(Clone, Default)]
 pub struct Group<'a> {
     pub labeled: &'a [bool],
-    /// Only the features that vary, so that a constant column changes nothing.
     pub features: Vec<Column<'a>>,
     pub score: Option<Column<'a>>,
     pub unit: Option<Column<'a>>,
@@ -37,13 +36,11 @@ pub struct Group<'a> {
 }
 
 impl<'a> Group<'a> {
-    pub fn new(labeled: &'a [bool], features: impl Iterator<Item = Column<'a>>) -> Self {
+    /// The group without its constant features, which must change nothing.
+    pub fn varying(&self) -> Self {
         let mut buffer = Vec::new();
-        Self {
-            labeled,
-            features: features.filter(|column| !column.is_constant(&mut buffer)).collect(),
-            ..Self::default()
-        }
+        let features = self.features.iter().copied().filter(|column| !column.is_constant(&mut buffer)).collect();
+        Self { features, ..self.clone() }
     }
 
     pub fn n_rows(&self) -> usize {

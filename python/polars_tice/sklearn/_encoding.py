@@ -12,6 +12,7 @@ from sklearn import config_context
 from sklearn.impute import SimpleImputer
 
 from polars_tice._frames.pandas import is_pandas
+from polars_tice._query import spelled
 from polars_tice.sklearn._inputs import as_polars, is_frame, is_numeric, is_text
 
 # Rarer levels share a column with those that are first seen at prediction.
@@ -66,14 +67,11 @@ class _Levels:
 
     def __init__(self, column: pl.Series, allow_nan: bool) -> None:
         counts = _as_text(column).alias("level").value_counts()
-        self._levels = counts.sort("count", "level", descending=True)["level"][
-            :MOST_LEVELS
-        ].to_list()
+        levels = counts.sort("count", "level", descending=True)["level"]
+        self._levels = levels.head(MOST_LEVELS).to_list()
         self.width = self._n_flags = min(len(counts), MOST_LEVELS + 1)
         self._spelled: _Numbers | None = None
-        if column.dtype == pl.String and _spelled(counts["level"]).count() > max(
-            len(counts) / 2, 2
-        ):
+        if column.dtype == pl.String and spelled(levels).count() > max(len(levels) / 2, 2):
             self._spelled = _Numbers(column, allow_nan)
             self.width += self._spelled.width
 
@@ -88,7 +86,7 @@ class _Numbers:
     """Nulls get the median, and a flag if there were any to learn from. Infinities get the ends."""
 
     def __init__(self, column: pl.Series, allow_nan: bool) -> None:
-        self._read = _spelled if is_text(column.dtype) else _as_numbers
+        self._read = spelled if is_text(column.dtype) else _as_numbers
         values = self._read(column)
         finite = values.filter(values.is_finite())
         fill = np.nan if allow_nan else finite.median() or 0.0
@@ -126,11 +124,6 @@ def _as_numbers(column: pl.Series) -> pl.Series:
     elif is_text(column.dtype):
         column = column.cast(pl.String)
     return column.cast(pl.Float64).fill_nan(None)
-
-
-def _spelled(column: pl.Series) -> pl.Series:
-    bare = column.cast(pl.String).str.strip_chars(" <>=$€£%")
-    return bare.cast(pl.Float64, strict=False).fill_nan(None)
 
 
 def _as_text(column: pl.Series) -> pl.Series:

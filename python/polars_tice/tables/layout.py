@@ -49,6 +49,8 @@ class Layout:
             raise pl.exceptions.ComputeError(
                 f"key {own_name(key)!r} has type Object. Convert it to numbers or text first"
             )
+        if key := next((key for key in self.keys if "\0" in key), None):
+            raise ValueError(f"key {own_name(key)!r} has a NUL in its name. Rename it")
 
         # As in `agg`, a selector passes over the keys.
         others = named(self.schema, *self.query.roles)

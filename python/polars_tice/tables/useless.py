@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import polars as pl
 
+from polars_tice._query import spelled
 from polars_tice.tables.layout import Layout, own_name
 
 FEWEST_ROWS = 30
 GLANCE_ROWS = 500
 CONSTANT = "says nothing about the label: it has the same value in every row"
-ALL_DIFFERENT = (
-    "says nothing about the label: it is text with a new value in nearly every row. "
-    "If it holds numbers, cast it"
-)
+ALL_DIFFERENT = "says nothing about the label: it is text with a new value in nearly every row"
 FREE_TEXT = (
     "is free text, and its words are not read. Pass embeddings of it as features, "
     "or a text model's held-out predictions as score="
@@ -54,5 +52,8 @@ def _fault(column: pl.Series) -> str:
     is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
     if not is_text or distinct <= max(0.95 * column.count(), FEWEST_ROWS / 2):
         return ""
-    has_words = column.head(GLANCE_ROWS).cast(pl.String).str.contains(r"\p{L}\S*\s+\S*\p{L}")
+    glance = column.head(GLANCE_ROWS).cast(pl.String)
+    if 2 * spelled(glance).count() > glance.count():
+        return ""
+    has_words = glance.str.contains(r"\p{L}\S*\s+\S*\p{L}")
     return FREE_TEXT if 2 * has_words.sum() > has_words.count() else ALL_DIFFERENT

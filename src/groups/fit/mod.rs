@@ -105,7 +105,7 @@ impl Fit {
     }
 
     pub fn probe(&mut self, cells: &Chunk) -> Result<()> {
-        self.shared.as_mut().map_or(Ok(()), |shared| shared.probe(cells, self.options.seed))
+        self.shared.as_mut().map_or(Ok(()), |shared| shared.repeats.probe(cells, self.options.seed))
     }
 
     /// Step 3: if there is a placer, put all rows through it and `add` them.

@@ -4,11 +4,14 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::binning::Binning;
+use super::matrix::TOP_CODE;
+use super::trial::Trial;
+use crate::kernels::random::mix;
 use crate::kernels::simd::vectorized;
 use crate::table::column::{Column, MISSING_FLAG};
 use crate::table::levels::{Level, Levels};
 use crate::table::numerals;
-use crate::table::values::Values;
+use crate::table::values::{Values, number_key};
 
 /// The most levels of a text column that get a lane of their own.
 const MOST_FLAGS: usize = 6;
@@ -19,7 +22,11 @@ const ROWS_PER_FLAGGED: [usize; 2] = [100, 6];
 /// Text spells numbers if most of this many levels do.
 const TRIED_LEVELS: usize = 32;
 
-/// How one column is coded. It is learned without the labels.
+/// Whole numbers are tried as codes given this many labels, in this many cells by their hashes.
+const FEWEST_LABELS_FOR_CODES: u32 = 100;
+const CODE_CELLS: usize = 2048;
+
+/// How one column is coded.
 #[derive(Serialize, Deserialize)]
 pub enum Coding {
     Number(Binning),
@@ -28,7 +35,7 @@ pub enum Coding {
     Text {
         common: Vec<u64>,
         index: LevelIndex,
-        /// Text that spells numbers is binned too. Whether they are amounts or codes is left to the trees.
+        /// Numbers, and text that spells them, are binned too. Whether they are amounts or codes is left to the trees.
         spelled: Option<Binning>,
     },
 }
@@ -64,7 +71,7 @@ pub struct Coded {
 
 impl Coding {
     /// `rows` must be in a random order, since only the first ones set the edges.
-    pub fn learn(column: Column, rows: &[u32]) -> (Self, Coded) {
+    pub fn learn(column: Column, rows: &[u32], trial: &Trial) -> (Self, Coded) {
         let mut buffer = Vec::new();
         match column.values() {
             Values::Flags(_) => (Self::Flag, Self::Flag.apply(column, rows)),
@@ -72,6 +79,9 @@ impl Coding {
                 let values = column.gather(rows, &mut buffer);
                 let (binning, mut coded) = (Binning::learn(values), Coded::default());
                 binning.code(values, &mut coded.lanes);
+                if !column.source.is_time && are_codes(values, &coded.lanes, trial) {
+                    return Self::learn_text(column, rows);
+                }
                 (Self::Number(binning), coded)
             }
             Values::Text(_) => Self::learn_text(column, rows),
@@ -116,8 +126,7 @@ impl Coding {
             (Self::Text { common, index, spelled }, _) => {
                 let mut coded = text_codes(column.gather_keys(rows, &mut buffer), common, index);
                 if let Some(binning) = spelled {
-                    binning
-                        .code(&rows.iter().map(|&row| spelled_at(column, row)).collect::<Vec<_>>(), &mut coded.lanes);
+                    binning.code(&spelled_at(column, rows), &mut coded.lanes);
                 }
                 return coded;
             }
@@ -184,13 +193,31 @@ fn flag_code(flag: u8) -> u8 {
 
 /// Each level's number, if there are more than two and most spell one.
 fn spelled_numbers(column: Column, levels: &[Level]) -> Option<Vec<f64>> {
-    let numbers = levels.iter().map(|level| spelled_at(column, level.row));
-    let n_spelled = numbers.clone().take(TRIED_LEVELS).filter(|number| !number.is_nan()).count();
-    (n_spelled > (levels.len().min(TRIED_LEVELS) / 2).max(2)).then(|| numbers.collect())
+    let rows: Vec<u32> = levels.iter().map(|level| level.row).collect();
+    let tried = spelled_at(column, &rows[..rows.len().min(TRIED_LEVELS)]);
+    let n_spelled = tried.iter().filter(|number| !number.is_nan()).count();
+    (n_spelled > (tried.len() / 2).max(2)).then(|| spelled_at(column, &rows))
 }
 
-fn spelled_at(column: Column, row: u32) -> f64 {
-    column.text(row as usize).map_or(f64::NAN, numerals::parse)
+fn spelled_at(column: Column, rows: &[u32]) -> Vec<f64> {
+    match column.values() {
+        Values::Text(_) => {
+            rows.iter().map(|&row| column.text(row as usize).map_or(f64::NAN, numerals::parse)).collect()
+        }
+        _ => column.gather(rows, &mut Vec::new()).to_vec(),
+    }
+}
+
+/// Whether whole numbers say far more one by one than in their `bins`, as postcodes do.
+fn are_codes(values: &[f64], bins: &[u8], trial: &Trial) -> bool {
+    let is_whole = |value: &f64| value.is_nan() || *value == *value as i64 as f64;
+    if trial.count.labeled < FEWEST_LABELS_FOR_CODES || !values.iter().take(TRIED_LEVELS).all(is_whole) {
+        return false;
+    }
+    let binned = trial.explained(usize::from(TOP_CODE) + 1, trial.rows.iter().map(|&row| bins[row].into()));
+    // Missing values have a flag of their own, so they are dealt at random.
+    let key = |row: usize| if values[row].is_nan() { row as u64 } else { number_key(values[row]) };
+    trial.gain(CODE_CELLS, trial.rows.iter().map(|&row| (mix(key(row), 0) as usize % CODE_CELLS) as u32), binned) > 0.0
 }
 
 fn text_codes(keys: &[u64], common: &[u64], index: &LevelIndex) -> Coded {

@@ -4,19 +4,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::coding::{Coded, Coding};
-use crate::stats::Count;
+use super::trial::Trial;
 
 /// Rarer levels than this many are crossed as one.
 const MOST_LEVELS: usize = 24;
 /// Pairs that are tried, and that are kept.
 const MOST_TRIED: usize = 64;
 const MOST_CROSSES: usize = 4;
-/// A pair is tried on at most this many rows of each class.
-const TRIAL_ROWS: usize = 1024;
-/// Its chi-square must be this many standard deviations above chance, so that picking it by the labels flatters nothing.
-const LEAST_Z: f64 = 5.0;
-/// What is left must be this many times what the two columns explain alone, or trees find it by themselves.
-const LEAST_GAIN: f64 = 2.0;
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Cross {
@@ -26,7 +20,7 @@ pub struct Cross {
 
 impl Cross {
     /// `coded` are the examples, in a random order. One feature of each pair is rated text.
-    pub fn learn(codings: &[Coding], coded: &[Coded], labeled: &[bool]) -> Vec<Self> {
+    pub fn learn(codings: &[Coding], coded: &[Coded], trial: &Trial) -> Vec<Self> {
         let rated = codings.iter().enumerate().filter_map(|(feature, coding)| Some((feature, coding.n_levels()?)));
         let counted = codings.iter().enumerate().filter_map(|(feature, coding)| Some((feature, coding.n_bins()?)));
         let (n_rated, counted) = (rated.clone().count(), counted.filter(|&(_, n_bins)| n_bins <= MOST_LEVELS));
@@ -34,23 +28,19 @@ impl Cross {
         if n_rated == 0 || columns.len() < 2 {
             return Vec::new();
         }
-        let classes = [false, true]
-            .map(|class| (0..labeled.len()).filter(|&row| labeled[row] == class).take(TRIAL_ROWS).collect::<Vec<_>>());
-        let trial = |&(feature, n_levels): &(usize, usize)| {
+        let alone = |&(feature, n_levels): &(usize, usize)| {
             let size = n_levels.min(MOST_LEVELS) as u8;
-            let levels = classes
-                .each_ref()
-                .map(|rows| rows.iter().map(|&row| level(&coded[feature], row, size)).collect::<Vec<_>>());
-            let alone = excess_chi_square(size.into(), levels.each_ref().map(|levels| levels.iter().copied()), 0.0);
-            (feature as u32, size, levels, alone.max(0.0))
+            let levels: Vec<u32> = trial.rows.iter().map(|&row| level(&coded[feature], row, size)).collect();
+            let explained = trial.explained(size.into(), levels.iter().copied());
+            (feature as u32, size, levels, explained)
         };
-        let trials: Vec<_> = columns.iter().map(trial).collect();
+        let trials: Vec<_> = columns.iter().map(alone).collect();
         let pairs = (1..trials.len()).flat_map(|second| (0..second.min(n_rated)).map(move |first| [first, second]));
         let mut found = Vec::new();
         for [a, b] in pairs.take(MOST_TRIED).map(|pair| pair.map(|index| &trials[index])) {
             let cross = Self { features: [a.0, b.0], sizes: [a.1, b.1] };
-            let cells = [0, 1].map(|class| a.2[class].iter().zip(&b.2[class]).map(|(&a, &b)| cross.cell(a, b)));
-            let gain = excess_chi_square(cross.n_levels(), cells, LEAST_Z) - LEAST_GAIN * (a.3 + b.3);
+            let cells = a.2.iter().zip(&b.2).map(|(&a, &b)| cross.cell(a, b));
+            let gain = trial.gain(cross.n_levels(), cells, a.3 + b.3);
             found.extend((gain > 0.0).then_some((gain, cross)));
         }
         found.sort_by(|a, b| b.0.total_cmp(&a.0));
@@ -80,22 +70,4 @@ impl Cross {
 #[inline(always)]
 fn level(coded: &Coded, row: usize, size: u8) -> u32 {
     coded.levels.get(row).copied().unwrap_or_else(|| coded.lanes[row].into()).min(u32::from(size) - 1)
-}
-
-/// Pearson's chi-square of cells against labels, less its mean and `z` standard deviations under independence.
-fn excess_chi_square(n_cells: usize, classes: [impl Iterator<Item = u32>; 2], z: f64) -> f64 {
-    let mut counts = vec![Count::default(); n_cells];
-    for (cells, labeled) in classes.into_iter().zip([false, true]) {
-        cells.for_each(|cell| counts[cell as usize] += Count::of_row(labeled));
-    }
-    counts.retain(|count| count.rows > 0);
-    let rate = counts.iter().copied().sum::<Count>().rate();
-    let term = |count: &Count| {
-        let excess = f64::from(count.labeled) - rate * f64::from(count.rows);
-        excess * excess / f64::from(count.rows)
-    };
-    let freedom = counts.len() as f64 - 1.0;
-    counts.iter().map(term).sum::<f64>() / (rate * (1.0 - rate)).max(f64::MIN_POSITIVE)
-        - freedom
-        - z * (2.0 * freedom).sqrt()
 }

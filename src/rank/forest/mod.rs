@@ -15,6 +15,7 @@ mod target_encoding;
 #[cfg(test)]
 mod tests;
 mod tree;
+mod trial;
 mod votes;
 mod walk;
 
@@ -24,6 +25,7 @@ use coding::{Coded, Coding};
 use crossing::Cross;
 use round::{FIRST_RATE_LANE, Halves, Round, Table, Training};
 use serde::{Deserialize, Serialize};
+use trial::Trial;
 use votes::{Stacking, Votes};
 use walk::Walk;
 
@@ -85,10 +87,11 @@ impl Forest {
     /// Grows on `examples`, which must be in a random order, and returns their held-out lifts too.
     pub fn grow(features: &[Column], examples: &Examples, seed: u64) -> (Self, Vec<f64>) {
         let n_rows = examples.rows.len();
-        let learn = |&column| Coding::learn(column, &examples.rows);
+        let trial = Trial::new(&examples.labeled);
+        let learn = |&column| Coding::learn(column, &examples.rows, &trial);
         let (codings, mut coded): (Vec<_>, Vec<_>) =
             parallel::map(n_rows * features.len(), features, learn).into_iter().unzip();
-        let crosses = Cross::learn(&codings, &coded, &examples.labeled);
+        let crosses = Cross::learn(&codings, &coded, &trial);
         crosses.iter().for_each(|cross| coded.push(cross.code(&coded, n_rows)));
         let n_tries = if crosses.is_empty() { 1 } else { TRIES_IF_INTRICATE };
         let table = Table::new(&coded, &examples.halves);

@@ -1,5 +1,6 @@
 //! The test: is a labelled row's twin labelled more often than the neighbours that come next?
 
+use super::axis::Axis;
 use super::space::Space;
 use super::{Cell, median, peak};
 use crate::sample::Sampling;
@@ -25,6 +26,8 @@ const LEVELLING: f64 = 2.0;
 const FINE_BITS: f32 = 4.5;
 const COARSE_BITS: f32 = 1.5;
 const FEWEST_IN_HEAP: usize = 8;
+/// In two of them, twins differ by at most this share of what the next neighbours do.
+const NEARER: f64 = 0.8;
 /// Chance seldom puts this many rows close to one.
 const FEWEST_OF_MANY_TWINS: usize = 5;
 /// Twins that always agree must be this many times nearer than the next neighbours, and many twins of a few people this many.
@@ -69,11 +72,16 @@ impl Neighbourhood {
         &self.neighbours[..self.neighbours.partition_point(|neighbour| neighbour.distance <= radius)]
     }
 
+    /// Where the twins, the next neighbours and those beyond end.
+    fn ends(&self, radius: u32) -> [usize; 3] {
+        let inner = self.within(radius).len();
+        let outer = inner + (NEXT_PER_TWIN * inner).max(FEWEST_NEXT);
+        [inner, outer, NEXT_PER_TWIN * outer].map(|end| end.min(self.neighbours.len()))
+    }
+
     /// `None` if an earlier probe stands for this one, or if nothing lies beyond `radius`.
     fn rings(&self, radius: u32) -> Option<Rings> {
-        let inner = self.within(radius).len();
-        let outer = (inner + (NEXT_PER_TWIN * inner).max(FEWEST_NEXT)).min(self.neighbours.len());
-        let last = (NEXT_PER_TWIN * outer).min(self.neighbours.len());
+        let [inner, outer, last] = self.ends(radius);
         (radius < self.overlap && outer > inner).then(|| Rings {
             twins: self.sums[inner],
             next: (self.sums[outer] - self.sums[inner]).rate(),
@@ -117,7 +125,7 @@ impl Agreement {
         let mut radii: Vec<u32> = ranks.map_while(|rank| Some(pairs.get(rank)?.distance)).collect();
         radii.dedup();
 
-        let mut passing = Vec::new();
+        let (mut unanimous, mut widespread) = (Vec::new(), Vec::new());
         for radius in radii {
             let mut rings: Vec<Rings> = around.iter().filter_map(|around| around.rings(radius)).collect();
             // One probe's own next neighbours may lie across the edge of its class.
@@ -131,7 +139,7 @@ impl Agreement {
                 // One loose cluster is a class, however far off the rest lie.
                 let is_tight = radius <= space.short_reach || (sums.places >= FEWEST_PLACES && !space.is_narrow());
                 let stand_apart = radius <= space.visit + 1 || (is_tight && sums.has_gap(LEAST_GAP[0]));
-                passing.extend((stand_apart && sums.is_unanimous(usual, sampling)).then_some(sums));
+                unanimous.extend((stand_apart && sums.is_unanimous(usual, sampling)).then_some(sums));
             }
             // A few people who come very often are lost among the pairs that chance makes, so the larger are tried alone too.
             let mut large = Self { radius, are_many: true, ..Self::default() };
@@ -143,19 +151,34 @@ impl Agreement {
                 // A tight class that is mostly labelled must not pass, whatever lies next to it.
                 let count = Count::<f64>::from(large.count);
                 let is_sure = count.surprise(sampling.to_sample(NOT_ALWAYS)) >= BEYOND_A_CLASS;
-                passing.extend(
+                unanimous.extend(
                     (is_sure && large.has_gap(LEAST_GAP[1]) && large.is_unanimous(usual, sampling)).then_some(large),
                 );
             }
-            let are_heaps = radius == 0 && sums.size() >= FEWEST_IN_HEAP && space.has_two_scales(COARSE_BITS);
-            let is_measured = are_heaps || space.has_two_scales(FINE_BITS);
-            passing.extend((is_measured && sums.is_widespread(sampling, least_z)).then_some(sums));
+            let are_heaps = radius == 0 && sums.size() >= FEWEST_IN_HEAP && space.scales(COARSE_BITS).count() >= 2;
+            let is_measured = are_heaps || space.scales(FINE_BITS).count() >= 2;
+            widespread.extend((is_measured && sums.is_widespread(sampling, least_z)).then_some(sums));
         }
-        let are_many = passing.iter().any(|sums| sums.are_many);
-        let found = passing.into_iter().max_by(|a, b| a.strength().total_cmp(&b.strength()))?;
+        let (are_copies, are_many) = (!unanimous.is_empty(), unanimous.iter().any(|sums| sums.are_many));
+        let found = unanimous.into_iter().chain(widespread).max_by(|a, b| a.strength().total_cmp(&b.strength()))?;
         let borderline = found.borderline();
         let excess = pairs.iter().map(|pair| (pair.distance, pair.count.rate() - borderline));
-        Some(Self { radius: peak(excess).unwrap_or(found.radius), are_many, ..found })
+        let found = Self { radius: peak(excess).unwrap_or(found.radius), are_many, ..found };
+        (are_copies || found.are_measured_alike(around, space)).then_some(found)
+    }
+
+    /// Whether twins are nearer than the next neighbours in two measurements. People who share a code are not.
+    fn are_measured_alike(&self, around: &[Neighbourhood], space: &Space) -> bool {
+        let mut pairs = [Vec::new(), Vec::new()];
+        for around in around {
+            let [inner, outer, _] = around.ends(self.radius);
+            for (pairs, ring) in pairs.iter_mut().zip([0..inner, inner..outer]) {
+                let others = around.neighbours[ring].iter().filter(|other| other.count.rows > 0);
+                pairs.extend(others.map(|other| [around.probe, other.cell]));
+            }
+        }
+        let is_alike = |axis: &&Axis| axis.mean_gap(&pairs[0]) < NEARER * axis.mean_gap(&pairs[1]);
+        space.scales(COARSE_BITS).filter(is_alike).count() >= 2
     }
 
     fn add(&mut self, rings: &Rings, space: &Space) {

@@ -93,6 +93,12 @@ impl Axis {
         (1..n_rows).take(PAIRS).map(of_pair).sum::<u32>() as f32 / (n_rows - 1).clamp(1, PAIRS) as f32
     }
 
+    /// The mean cost of the differences in an ordered column.
+    pub fn mean_gap(&self, pairs: &[[u32; 2]]) -> f64 {
+        let place = |row: u32| self.places.as_flattened()[row as usize];
+        pairs.iter().map(|&[a, b]| f64::from(self.of_gap(place(a), place(b)))).sum::<f64>() / pairs.len() as f64
+    }
+
     /// Adds the cost of each row of the `step`th step against the row `probe`.
     #[inline(always)]
     pub fn add_costs(&self, probe: usize, step: usize, sums: &mut [u16; STEP]) {

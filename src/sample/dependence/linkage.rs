@@ -7,7 +7,6 @@ use crate::kernels::random::mix;
 use crate::kernels::simd::vectorized;
 use crate::sample::order::{Entry, row_keys};
 use crate::table::column::Column;
-use crate::table::values::{MISSING, Values};
 
 /// A tolerance is this many times the twins' median difference, which is three standard deviations if that is normal.
 /// The median passes over false pairs. Joining two people loses a little data, but parting one lets a label be recited.
@@ -36,9 +35,9 @@ struct Tolerance<'a> {
 impl<'a> Tolerance<'a> {
     /// `None` if twins differ about as much as any rows.
     fn learn(column: Column<'a>, twins: &[[u32; 2]], strangers: &[[u32; 2]]) -> Option<Self> {
-        let gaps = differences(column, twins);
+        let gaps = column.differences(twins);
         let width = GENEROSITY * median(&mut gaps.iter().copied().filter(|gap| !gap.is_nan()).collect::<Vec<_>>());
-        let apart = differences(column, strangers).iter().filter(|&&gap| gap > width).count();
+        let apart = column.differences(strangers).iter().filter(|&&gap| gap > width).count();
         let bits = libm::log2((strangers.len() + 1) as f64 / (strangers.len() - apart + 1) as f64);
         let of_gap =
             |&gap: &f64| if gap == 0.0 || (gap.is_nan() && width == 0.0) { 0.0 } else { cost(gap / width, 1.0) };
@@ -72,21 +71,6 @@ struct Axes {
     most: Vec<f64>,
     /// The highest sum of costs between twins.
     limit: f64,
-}
-
-/// Unequal values that can't be subtracted are infinitely far apart.
-fn differences(column: Column, pairs: &[[u32; 2]]) -> Vec<f64> {
-    let (mut keys, mut numbers) = (Vec::new(), Vec::new());
-    let keys = column.gather_keys(pairs.as_flattened(), &mut keys).as_chunks::<2>().0;
-    let numbers = column.gather(pairs.as_flattened(), &mut numbers).as_chunks::<2>().0;
-    let is_ordered = matches!(column.values(), Values::Numbers(_));
-    let difference = |(keys, [a, b]): (&[u64; 2], &[f64; 2])| match (a - b).abs() {
-        _ if is_ordered && keys.contains(&MISSING) => f64::NAN,
-        _ if keys[0] == keys[1] => 0.0,
-        gap if is_ordered => gap,
-        _ => f64::INFINITY,
-    };
-    keys.iter().zip(numbers).map(difference).collect()
 }
 
 /// For each row, a key that its twins share. A row without twins keeps its own key.

@@ -248,7 +248,8 @@ mod tests {
         let values: Vec<Vec<f64>> =
             (0..5).map(|at| rows().map(|person| person[at] + jitter * draw()).collect()).collect();
         let sources: Vec<Source> = values.iter().map(|values| Source::of_numbers(values)).collect();
-        let group = Group::new(&labeled, sources.iter().map(|source| Column { source, first: 0, len: labeled.len() }));
+        let features = sources.iter().map(|source| Column { source, first: 0, len: labeled.len() }).collect();
+        let group = Group { labeled: &labeled, features, ..Group::default() };
         let (observations, mut found) = (Observations::new(&group, 0).unwrap(), Vec::new());
         observations.for_each(|observation| {
             found.push(observations.rows(&observation).iter().map(|entry| entry.row as usize / visits).collect());

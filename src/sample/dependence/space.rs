@@ -71,9 +71,9 @@ impl Space {
         self.axes.len() <= NARROW
     }
 
-    /// Whether two ordered columns tell `bits` each. One alone may be a code, whatever its type.
-    pub fn has_two_scales(&self, bits: f32) -> bool {
-        self.axes.iter().filter(|axis| axis.is_ordered() && axis.bits >= bits).count() >= 2
+    /// The ordered columns that tell `bits` each. One alone may be a code, whatever its type.
+    pub fn scales(&self, bits: f32) -> impl Iterator<Item = &Axis> {
+        self.axes.iter().filter(move |axis| axis.is_ordered() && axis.bits >= bits)
     }
 
     /// Whether the first `n_probes` rows may have twins.
