@@ -149,3 +149,30 @@ def test_expressions_survive_pickling_spawn_and_threads():
         assert pool.submit(pl.DataFrame.select, FRAME, EXPRESSIONS).result().equals(expected)
     with ThreadPoolExecutor(8) as pool:
         assert all(found.equals(expected) for found in pool.map(FRAME.select, [EXPRESSIONS] * 16))
+
+
+ROW = pl.int_range(pl.len())
+VARIANTS = {
+    "one value": {"x0": pl.when(ROW == 1500).then(9.0).otherwise("x0")},
+    "one null": {"x0": pl.when(ROW != 1500).then("x0")},
+    "the last flag": {"x_flag": pl.col("x_flag") ^ (ROW == pl.len() - 1)},
+    "a null flag": {"x_flag": pl.when(ROW != 7).then("x_flag")},
+    "one text": {"x_text": pl.when(ROW == 0).then(pl.lit("z")).otherwise("x_text")},
+    "one label": {"s": pl.col("s") ^ (ROW == 3)},
+    "ids that are one float": {"id": 2**60 + ROW // 2 % 127},
+}
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_fields_share_a_fit_only_with_those_of_the_same_input(variant):
+    more = {"x_flag": pl.col("x1") > 1, "x_text": pl.col("x2").round().cast(str)}
+    frame = table(2001, sites=2).with_columns(**more, id=2**60 + ROW % 127)
+    options = {"unit": "id"} if "id" in VARIANTS[variant] else {}
+    frames = [frame, frame.with_columns(**VARIANTS[variant])]
+    found = tice.estimate("s", X, **options)
+    apart = [one.group_by("site").agg(found).unnest("estimate").sort("site") for one in frames]
+    queries = [
+        one.lazy().group_by("site").agg(found.struct.unnest()).sort("site") for one in frames
+    ]
+    assert not apart[0].equals(apart[1])
+    assert all(map(pl.DataFrame.equals, pl.collect_all(queries), apart))

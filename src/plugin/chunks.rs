@@ -6,14 +6,15 @@ use pyo3::prelude::*;
 use pyo3_polars::PySeries;
 use pyo3_polars::derive::polars_expr;
 
-use super::columns::{Leaf, unfold};
+use super::columns::unfold;
+use super::groups::Leaves;
 use super::input::{Request, on_pool};
 use super::types::Role;
 use crate::error::{Error, Result};
 use crate::groups::cell::Alone;
 use crate::groups::{Chunk, ids};
 use crate::table::column::Column;
-use crate::table::{Group, labels, numerals};
+use crate::table::{labels, numerals};
 
 pyo3::import_exception!(polars.exceptions, ComputeError);
 
@@ -37,23 +38,18 @@ pub fn with_chunk<R: Send>(py: Python, rows: &PySeries, job: impl FnOnce(&Chunk)
 }
 
 fn on_chunk<R: Send>(rows: &Series, job: impl FnOnce(&Chunk) -> Result<R> + Send) -> PolarsResult<Result<R>> {
-    let mut leaves: Vec<(Role, Leaf)> = Vec::new();
-    for field in rows.struct_()?.fields_as_series() {
-        let (role, name) = Role::split(field.name())?;
-        role.width(name, field.dtype())?;
-        let role = if role == Role::Selected { Role::Feature } else { role };
-        leaves.extend(unfold(name, &field)?.into_iter().map(|leaf| (role, leaf)));
+    let (rows, mut fields) = (rows.struct_()?, Vec::new());
+    for (field, series) in rows.struct_fields().iter().zip(rows.fields_as_series()) {
+        let (role, name) = Role::split(&field.name)?;
+        role.width(name, &field.dtype)?;
+        fields.push(((if role == Role::Selected { Role::Feature } else { role }, name), series));
     }
-    let sources = leaves.iter().map(|(role, leaf)| Ok((*role, leaf.source()?))).collect::<PolarsResult<Vec<_>>>()?;
-    let len = rows.len();
-    let columns = |wanted: Role| {
-        sources.iter().filter(move |(role, _)| *role == wanted).map(move |(_, source)| Column { source, first: 0, len })
-    };
-    Ok(on_pool(len * sources.len(), || {
-        let only = |role| columns(role).next();
-        let labeled = only(Role::Label).map_or(Ok(vec![false; len]), labels::read)?;
-        let rows = Group { labeled: &labeled, features: columns(Role::Feature).collect(), ..super::input::named(only) };
-        job(&Chunk::new(columns(Role::Key).collect(), columns(Role::Stratum).collect(), rows))
+    let (leaves, len) = (Leaves::new(fields)?, rows.len());
+    let sources = leaves.sources()?;
+    let columns = |role| sources.columns(role, 0, len);
+    Ok(on_pool(len * sources.0.len(), || {
+        let labeled = columns(Role::Label).next().map_or(Ok(vec![false; len]), labels::read)?;
+        job(&Chunk::new(columns(Role::Key).collect(), columns(Role::Stratum).collect(), sources.group(0, &labeled)))
     }))
 }
 

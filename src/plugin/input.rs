@@ -4,14 +4,12 @@ use polars::prelude::*;
 use polars_core::runtime::THREAD_POOL;
 use serde::Deserialize;
 
-use super::columns::{Leaf, unfold};
+use super::groups::{Groups, Leaves};
 use super::types::Role;
 use crate::error::{Error, Result};
 use crate::kernels::parallel;
 use crate::options::Options;
-use crate::stats::Totals;
-use crate::table::column::{Column, Source};
-use crate::table::{Group, MAX_FEATURES, MAX_ROWS, labels};
+use crate::table::{Group, MAX_FEATURES};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -61,77 +59,28 @@ impl Request {
         }
     }
 
-    /// Runs `job` on every group, in parallel on a pool that honours `POLARS_MAX_THREADS`.
+    /// Runs `job` on every group.
     pub fn each_group<R: Send>(
         &self,
         input: &Series,
         job: impl Fn(&Group, &Options) -> Result<R> + Sync,
     ) -> PolarsResult<Vec<R>> {
+        self.with_groups(input, |groups| groups.each(job))
+    }
+
+    pub fn with_groups<R>(&self, input: &Series, job: impl FnOnce(&Groups) -> PolarsResult<R>) -> PolarsResult<R> {
         self.check(input.dtype())?;
         let lists = input.list()?.rechunk();
-        let offsets = lists.downcast_as_array().offsets().as_slice();
-        let mut leaves: Vec<(Role, Leaf)> = Vec::new();
         let rows = lists.get_inner();
         let rows = rows.struct_()?;
-        for (field, role) in rows.fields_as_series().into_iter().zip(self.roles(rows.struct_fields())?) {
-            if let Some((role, name)) = role {
-                leaves.extend(unfold(name, &field)?.into_iter().map(|leaf| (role, leaf)));
-            }
-        }
-        let sources = leaves.iter().map(|(role, leaf)| Ok((*role, leaf.source()?)));
-        let sources = sources.collect::<PolarsResult<Vec<(Role, Source)>>>()?;
-
-        let (start, end) = (offsets[0] as usize, offsets[offsets.len() - 1] as usize);
-        let columns = |wanted: Role, first: usize, len: usize| {
-            sources.iter().filter(move |(role, _)| *role == wanted).map(move |(_, source)| Column {
-                source,
-                first,
-                len,
-            })
-        };
-        let labeled = labels::read(columns(Role::Label, start, end - start).next().expect("the schema was checked"))?;
-        let one_group = |limits: &[i64]| {
-            let (first, len) = (limits[0] as usize, (limits[1] - limits[0]) as usize);
-            if len > MAX_ROWS {
-                return Err(Error::TooManyRows { count: len, limit: MAX_ROWS });
-            }
-            let only = |role| columns(role, first, len).next();
-            let total = |role| {
-                let total = *only(role)?.slice(0, 1).read(&mut Vec::new()).first()?;
-                (!total.is_nan()).then_some(total as u64)
-            };
-            let labeled = &labeled[first - start..][..len];
-            let group = Group {
-                totals: total(Role::TotalRows)
-                    .zip(total(Role::TotalLabeled))
-                    .map(|(rows, labeled)| Totals { rows, labeled }),
-                labeled,
-                features: columns(Role::Feature, first, len).collect(),
-                ..named(only)
-            };
-            job(&group.varying(), &self.options)
-        };
-        let cells = (end - start) * sources.len();
-        let results = on_pool(cells, || parallel::map(cells, offsets.windows(2), one_group));
-        Ok(results.into_iter().collect::<Result<_>>()?)
+        let fields = rows.fields_as_series().into_iter().zip(self.roles(rows.struct_fields())?);
+        let leaves = Leaves::new(fields.filter_map(|(field, role)| Some((role?, field))))?;
+        let offsets = lists.downcast_as_array().offsets().as_slice();
+        job(&Groups { options: &self.options, sources: leaves.sources()?, offsets })
     }
 }
 
-/// The columns that options name.
-pub fn named<'a>(only: impl Fn(Role) -> Option<Column<'a>>) -> Group<'a> {
-    Group {
-        score: only(Role::Score),
-        unit: only(Role::Unit),
-        prior: only(Role::Prior),
-        fold: only(Role::Fold),
-        effort: only(Role::Effort),
-        weight: only(Role::Weight),
-        verified: only(Role::Verified),
-        review: only(Role::Review),
-        ..Group::default()
-    }
-}
-
+/// The pool honours `POLARS_MAX_THREADS`.
 pub fn on_pool<R: Send>(cells: usize, job: impl FnOnce() -> R + Send) -> R {
     if parallel::worthwhile(cells) { THREAD_POOL.install(job) } else { job() }
 }

@@ -4,7 +4,9 @@ mod blocks;
 mod checks;
 mod chunks;
 mod columns;
+mod groups;
 mod input;
+mod memo;
 mod model;
 mod output;
 mod tables;
@@ -40,6 +42,8 @@ fn checked(inputs: &[Field], request: &Request, empty: PolarsResult<Series>) -> 
 }
 
 fn estimate_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
+    // Polars asks for the type while it plans a query.
+    memo::forget();
     checked(inputs, &kwargs, output::estimates(&[]))
 }
 
@@ -61,7 +65,9 @@ fn per_row_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
 
 #[polars_expr(output_type_func_with_kwargs = estimate_type)]
 fn estimate(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
-    output::estimates(&kwargs.each_group(&inputs[0], core::estimate)?)
+    kwargs.with_groups(&inputs[0], |groups| {
+        memo::once(groups.fingerprint(), || output::estimates(&groups.each(core::estimate)?))
+    })
 }
 
 #[polars_expr(output_type_func_with_kwargs = rules_type)]

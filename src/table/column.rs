@@ -1,5 +1,7 @@
 //! Reading a group's rows of a column, as numbers or as keys.
 
+use xxhash_rust::xxh3::Xxh3Default;
+
 use super::values::{MISSING, Show, Values, number_key};
 use crate::kernels::bitmap::Bits;
 use crate::kernels::simd::vectorized;
@@ -205,6 +207,29 @@ impl<'a> Column<'a> {
             Values::Text(text) => text.keys(self.first, out),
         }
         self.fill_nulls(out, MISSING);
+    }
+
+    /// The kind of the values, and a hash of them. Numbers are read as floats, unless they may be ids.
+    pub fn fingerprint(self, as_floats: bool) -> (u8, u128) {
+        let (mut hasher, mut buffer, mut ids) = (Xxh3Default::new(), Vec::new(), [0; BLOCK]);
+        if let Values::Flags(bits) = self.values() {
+            for bits in std::iter::once(bits).chain(&self.source.valid) {
+                let word = |row: usize| bits.word(self.first + row) << (row + 64).saturating_sub(self.len);
+                hasher.update(bytemuck::cast_slice(&(0..self.len).step_by(64).map(word).collect::<Vec<u64>>()));
+            }
+            return (0, hasher.digest128());
+        }
+        let is_number = matches!(self.values(), Values::Numbers(_));
+        for block in self.blocks() {
+            if is_number {
+                hasher.update(bytemuck::cast_slice(block.read(&mut buffer)));
+            }
+            if !is_number || !as_floats {
+                block.identities(&mut ids[..block.len]);
+                hasher.update(bytemuck::cast_slice(&ids[..block.len]));
+            }
+        }
+        (1 + u8::from(is_number), hasher.digest128())
     }
 
     pub fn text(self, row: usize) -> Option<&'a str> {
