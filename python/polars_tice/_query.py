@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 import polars as pl
+import polars.selectors as cs
 from polars.plugins import register_plugin_function
 
 from polars_tice import _native
@@ -58,23 +59,42 @@ class Query:
         tagged = [expr.name.prefix(f"{role}:") for role, expr in self.roles.items()]
         reserved = self.reserved
         for position, feature in enumerate(self.features):
+            if feature.meta.is_column():
+                tagged.append(feature.name.prefix(f"feature{position}:"))
+                continue
             role = "selected" if feature.meta.has_multiple_outputs() else "feature"
             # Polars panics when it hands a plugin a name with a NUL.
             printable = passing_over(reserved, feature).name.replace("\0", "\\0", literal=True)
             tagged.append(printable.name.prefix(f"{role}{position}:"))
         return tagged + self._prior
 
-    def per_group(self, function: str, columns: Iterable[pl.Expr] | None = None) -> pl.Expr:
+    def per_group(
+        self, function: str, columns: Iterable[pl.Expr] | None = None, **more: object
+    ) -> pl.Expr:
         """One value for each group, from the query's own columns or from those given."""
-        # With each group as one list, Polars calls the plugin once and not once for each group.
-        groups = pl.struct(self.columns() if columns is None else columns).implode()
-        found = plugin(function, groups, options=self.settings.for_plugin(), reserved=self.reserved)
+        # With each group as a list, Polars calls the plugin once and not once for each group.
+        # It gathers separate lists in parallel, which it doesn't do for a list of structs.
+        lists = [column.implode() for column in columns or self.columns()]
+        groups = pl.struct(lists if columns else [self._no_objects(), *lists])
+        options = self.settings.for_plugin()
+        found = plugin(function, groups, options=options, reserved=self.reserved, **more)
         # Without `first`, a streaming query would repeat the work for every batch of rows.
         return found.first().alias(function)
 
-    def per_row(self, function: str, columns: Iterable[pl.Expr] | None = None) -> pl.Expr:
+    def per_row(self, function: str, **more: object) -> pl.Expr:
         self.settings.require_forest(f"{function}()")
-        return self.per_group(function, columns).explode(empty_as_null=False)
+        return self.per_group(function, **more).explode(empty_as_null=False)
+
+    def _no_objects(self) -> pl.Expr:
+        """Lets the plugin refuse a column of objects by name, before Polars fails to list it."""
+        given = [*self.roles.values(), *self.features]
+        names = [expr.meta.output_name() for expr in given if expr.meta.is_column()]
+        used = cs.by_name(names, require_all=False)
+        for expr in given:
+            if expr.meta.has_multiple_outputs() and expr.meta.is_column_selection():
+                used |= expr.meta.as_selector()
+        objects = (used & cs.object()).name.prefix("feature:")
+        return plugin("key_hash", pl.struct(pl.len().alias("rows:"), objects)).alias("checked:")
 
     def _refuse_label_as_feature(self) -> None:
         label = self.roles["label"].meta.undo_aliases()

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-import polars as pl
-
-from polars_tice._query import Column, Features, Query, plugin
+from polars_tice._query import Column, Features, Query
 from polars_tice.options import Options, whole_number
 
 if TYPE_CHECKING:
+    import polars as pl
     from typing_extensions import Unpack
 
 
@@ -37,8 +36,4 @@ def review(
     'verified'
     """
     n = whole_number("n", n, 1, 2**32 - 1)
-    query = Query(labeled, features, options)
-    query.settings.require_forest("review()")
-    request = {"options": query.settings.for_plugin(), "reserved": query.reserved}
-    groups = plugin("review", pl.struct(query.columns()).implode(), request=request, n=n)
-    return groups.first().explode(empty_as_null=False).alias("review")
+    return Query(labeled, features, options).per_row("review", n=n)

@@ -6,7 +6,7 @@ use crate::stats::ranks::auc_z;
 
 /// The limit for the mean of the two tests of signal is this, plus `PER_LOG_LABEL` for each unit of ln(labels) up to
 /// `ENOUGH_LABELS`: more labels let trees learn more noise. Pure noise passed in about 0.6% of simulated groups.
-const SIGNAL: f64 = 3.1;
+const SIGNAL: f64 = 3.15;
 const PER_LOG_LABEL: f64 = 0.1;
 const ENOUGH_LABELS: f64 = 100.0;
 /// A cut this sharp is signal alone. A small pure region hardly moves the AUC.

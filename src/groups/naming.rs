@@ -3,7 +3,8 @@
 use foldhash::HashMap;
 
 use super::pool::FEWEST_LABELS_FOR_C;
-use crate::sample::order::shuffled;
+use crate::kernels::random::Random;
+use crate::sample::order::{by_key, row_keys};
 use crate::table::Group;
 use crate::table::column::Column;
 
@@ -21,8 +22,8 @@ pub fn without_names_of_cells<'a>(group: &Group<'a>, cells: &[u64], seed: u64) -
         return group.features.clone();
     }
 
-    let mut rows = shuffled(&group.features, group.labeled, seed);
-    rows.truncate(TRIED_ROWS);
+    let (all, mut random) = (by_key(&row_keys(&group.features, cells.len(), seed)), Random::new(seed));
+    let mut rows: Vec<u32> = (0..TRIED_ROWS).map(|_| all[random.below(all.len())]).collect();
     let pairs = |rows: &[u32], same: bool| -> Vec<[u32; 2]> {
         let pairs = rows.windows(2).map(|pair| [pair[0], pair[1]]);
         pairs.filter(|&[a, b]| (cells[a as usize] == cells[b as usize]) == same).collect()

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::codes::Codes;
 use super::quarters::{MISSING_QUARTER, quarters};
 use crate::error::{Error, Result};
 use crate::kernels::bitmap::{BitMatrix, Word, pack_equal};
@@ -48,8 +49,10 @@ pub struct Bins {
 
 impl Bins {
     /// Bit `i` of each bitmap stands for row `order[i]`.
-    pub fn new(group: &Group, order: &[u32]) -> Result<Self> {
-        let columns = parallel::map(group.cells(), &group.features, |&column| ColumnBins::new(column, order));
+    pub fn new(group: &Group, mut codes: Codes, order: &[u32]) -> Result<Self> {
+        codes.reorder(order);
+        let of_column = |(index, &column)| ColumnBins::new(column, &codes, index);
+        let columns = parallel::map(group.cells(), group.features.iter().enumerate(), of_column);
         let columns = columns.into_iter().collect::<Result<Vec<_>>>()?;
         let n_bins = columns.iter().map(|column| column.meanings.len()).sum();
         let mut bins = Vec::with_capacity(n_bins);
@@ -62,7 +65,7 @@ impl Bins {
             }
         }
         let mut labels = Vec::new();
-        pack_equal(&reordered(bytemuck::cast_slice(group.labeled), order), 1, &mut labels);
+        pack_equal(&order.iter().map(|&row| group.labeled[row as usize].into()).collect::<Vec<u8>>(), 1, &mut labels);
         let runs = columns.into_iter().map(|column| column.words).collect();
         let matrix = BitMatrix::new(runs, labels, |bin| bin + 1 < bins[bin].feature.end);
         let sizes = bins.chunk_by(|a, b| a.feature == b.feature).map(|feature| feature.len() as u8).collect();
@@ -125,19 +128,19 @@ impl Bins {
 }
 
 impl ColumnBins {
-    fn new(column: Column, order: &[u32]) -> Result<Self> {
+    fn new(column: Column, all: &Codes, index: usize) -> Result<Self> {
         let mut bins = Self::default();
         match column.values() {
             Values::Numbers(_) => {
                 let quarter = |code| if code == MISSING_QUARTER { Meaning::Missing } else { Meaning::Quarter(code) };
-                bins.add_feature(&reordered(&quarters(column), order), &[0, 1, 2, 3, 4].map(quarter));
+                bins.add_feature(&all.small(index), &[0, 1, 2, 3, 4].map(quarter));
             }
-            Values::Flags(bits) => {
+            Values::Flags(_) => {
                 let meanings = [Meaning::Flag(false), Meaning::Flag(true), Meaning::Missing];
-                bins.add_feature(&reordered(&column.flags(bits), order), &meanings);
+                bins.add_feature(&all.small(index), &meanings);
             }
             Values::Text(_) => {
-                let Levels { levels, codes } = Levels::new(column, order);
+                let Levels { levels, codes } = all.text(index);
                 let missing = levels.iter().position(|level| level.is_missing()).map_or(u32::MAX, |code| code as u32);
                 let mut known: Vec<u32> = (0..levels.len() as u32).filter(|&code| code != missing).collect();
                 if known.len() > MAX_LEVELS {
@@ -194,8 +197,4 @@ impl ColumnBins {
             self.meanings.truncate(first_bin);
         }
     }
-}
-
-fn reordered(codes: &[u8], order: &[u32]) -> Vec<u8> {
-    order.iter().map(|&row| codes[row as usize]).collect()
 }

@@ -2,9 +2,11 @@
 
 use std::ops::Range;
 
+use super::codes::Codes;
 use crate::error::{Error, Result};
+use crate::kernels::random::Random;
 use crate::options::PaperOptions;
-use crate::sample::order::shuffled;
+use crate::sample::order::by_key;
 use crate::table::Group;
 use crate::table::column::Column;
 
@@ -17,22 +19,30 @@ pub struct Folds {
 }
 
 impl Folds {
-    pub fn new(group: &Group, options: &PaperOptions, seed: u64) -> Result<Self> {
-        let n_rows = group.n_rows();
-        let (order, ranges) = match group.fold {
+    pub fn new(group: &Group, codes: &Codes, options: &PaperOptions, seed: u64) -> Result<Self> {
+        let members = match group.fold {
             Some(column) => given(column)?,
-            None => {
-                let count = options.folds.unwrap_or(1);
-                let ranges = (0..count).map(|fold| fold * n_rows / count..(fold + 1) * n_rows / count).collect();
-                (shuffled(&group.features, group.labeled, seed), ranges)
-            }
+            None => dealt(&by_key(&codes.keys(group.labeled, seed)), group.labeled, options.folds.unwrap_or(1), seed),
         };
-        Ok(Self { order, ranges })
+        let mut end = 0;
+        // Folds may be numbered from 1, or skip a number.
+        let ranges = members.iter().filter(|rows| !rows.is_empty()).map(|rows| {
+            end += rows.len();
+            end - rows.len()..end
+        });
+        Ok(Self { order: members.concat(), ranges: ranges.collect() })
     }
 }
 
+/// Each row goes to a random fold. A fold's labelled rows come last, so that most words of a bitmap have none to count.
+fn dealt(rows: &[u32], labeled: &[bool], n_folds: usize, seed: u64) -> Vec<Vec<u32>> {
+    let (mut random, mut parts) = (Random::new(seed), vec![Vec::new(); 2 * n_folds]);
+    rows.iter().for_each(|&row| parts[2 * random.below(n_folds) + usize::from(labeled[row as usize])].push(row));
+    parts.chunks(2).map(<[_]>::concat).collect()
+}
+
 /// The rows by their given fold, in their own order within it, which settles the paper's last tie.
-fn given(column: Column) -> Result<(Vec<u32>, Vec<Range<usize>>)> {
+fn given(column: Column) -> Result<Vec<Vec<u32>>> {
     let mut members: Vec<Vec<u32>> = Vec::new();
     for (row, &fold) in column.read(&mut Vec::new()).iter().enumerate() {
         if fold.fract() != 0.0 || !(0.0..MAX_FOLDS as f64).contains(&fold) {
@@ -42,12 +52,5 @@ fn given(column: Column) -> Result<(Vec<u32>, Vec<Range<usize>>)> {
         members.resize(members.len().max(fold as usize + 1), Vec::new());
         members[fold as usize].push(row as u32);
     }
-    // Folds may be numbered from 1, or skip a number.
-    members.retain(|rows| !rows.is_empty());
-    let mut end = 0;
-    let folds = members.iter().map(|rows| {
-        end += rows.len();
-        end - rows.len()..end
-    });
-    Ok((members.concat(), folds.collect()))
+    Ok(members)
 }

@@ -1,11 +1,13 @@
 //! TIcE as Bekker and Davis published it, with the quirks of their program.
 
 mod bins;
+mod codes;
 mod folds;
 mod quarters;
 mod search;
 
 use bins::Bins;
+use codes::Codes;
 use folds::Folds;
 use search::Search;
 
@@ -27,8 +29,9 @@ pub struct Paper<'a> {
 
 impl<'a> Paper<'a> {
     pub fn new(group: &'a Group<'a>, options: &'a PaperOptions, seed: u64) -> Result<Self> {
-        let folds = Folds::new(group, options, seed)?;
-        let bins = Bins::new(group, &folds.order)?;
+        let codes = Codes::new(group);
+        let folds = Folds::new(group, &codes, options, seed)?;
+        let bins = Bins::new(group, codes, &folds.order)?;
         Ok(Self { group, options, folds, bins })
     }
 

@@ -72,22 +72,22 @@ pub struct Groups<'a> {
 }
 
 impl Groups<'_> {
-    /// The first row, the number of rows, and the number of values.
-    fn extent(&self) -> (usize, usize, usize) {
-        let (start, end) = (self.offsets[0] as usize, self.offsets[self.offsets.len() - 1] as usize);
-        (start, end - start, (end - start) * self.sources.0.len())
+    /// The number of rows, and of values.
+    fn size(&self) -> (usize, usize) {
+        let n_rows = self.offsets[self.offsets.len() - 1] as usize;
+        (n_rows, n_rows * self.sources.0.len())
     }
 
     pub fn each<R: Send>(&self, job: impl Fn(&Group, &Options) -> Result<R> + Sync) -> PolarsResult<Vec<R>> {
-        let (start, n_rows, cells) = self.extent();
-        let label = self.sources.columns(Role::Label, start, n_rows).next().expect("the schema was checked");
+        let (n_rows, cells) = self.size();
+        let label = self.sources.columns(Role::Label, 0, n_rows).next().expect("the schema was checked");
         let labeled = labels::read(label)?;
         let one_group = |limits: &[i64]| {
             let (first, len) = (limits[0] as usize, (limits[1] - limits[0]) as usize);
             if len > MAX_ROWS {
                 return Err(Error::TooManyRows { count: len, limit: MAX_ROWS });
             }
-            job(&self.sources.group(first, &labeled[first - start..][..len]).varying(), self.options)
+            job(&self.sources.group(first, &labeled[first..][..len]).varying(), self.options)
         };
         let results = on_pool(cells, || parallel::map(cells, self.offsets.windows(2), one_group));
         Ok(results.into_iter().collect::<Result<_>>()?)
@@ -95,9 +95,9 @@ impl Groups<'_> {
 
     /// A hash of all that a result depends on.
     pub fn fingerprint(&self) -> u128 {
-        let (first, len, cells) = self.extent();
+        let (len, cells) = self.size();
         let of_source = |(role, source): &(Role, Source)| {
-            let values = Column { source, first, len }.fingerprint(*role == Role::Feature);
+            let values = Column { source, first: 0, len }.fingerprint(*role == Role::Feature);
             (*role as u8, source.name.clone(), source.is_time, values)
         };
         let columns = on_pool(cells, || parallel::map(cells, &self.sources.0, of_source));

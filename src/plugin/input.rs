@@ -1,6 +1,7 @@
-//! The plugin's one input: a list for each group, of structs that hold all the columns.
+//! The plugin's one input: a struct of all the columns, each with a list for each group.
 
 use polars::prelude::*;
+use polars_arrow::offset::{Offsets, OffsetsBuffer};
 use polars_core::runtime::THREAD_POOL;
 use serde::Deserialize;
 
@@ -17,10 +18,13 @@ pub struct Request {
     pub options: Options,
     /// The columns that the label and the options are made from.
     reserved: Vec<String>,
+    /// How many rows `review` picks.
+    #[serde(default)]
+    pub n: usize,
 }
 
 impl Request {
-    /// The role and own name of each field, or `None` if a selector should not have brought it in.
+    /// The role and own name of each field, or `None` if it is not to be read.
     fn roles<'a>(&self, fields: &'a [Field]) -> Result<Vec<Option<(Role, &'a str)>>> {
         let roles = fields.iter().map(|field| Role::split(&field.name)).collect::<Result<Vec<_>>>()?.into_iter();
         // A role given as a selector has no name until now.
@@ -29,6 +33,7 @@ impl Request {
             others.map(|(_, name)| name).chain(self.reserved.iter().map(String::as_str)).collect();
         let resolve = |(role, name)| match role {
             Role::Selected => (!reserved.contains(&name)).then_some((Role::Feature, name)),
+            Role::Checked => None,
             _ => Some((role, name)),
         };
         Ok(roles.map(resolve).collect())
@@ -36,13 +41,13 @@ impl Request {
 
     /// Refuses a bad query from its schema alone, before any data is read.
     pub fn check(&self, input: &DataType) -> PolarsResult<()> {
-        let Some(DataType::Struct(fields)) = input.inner_dtype() else {
-            polars_bail!(ComputeError: "expected a list of structs, found {input}");
+        let DataType::Struct(fields) = input else {
+            polars_bail!(ComputeError: "expected a struct of lists, found {input}");
         };
         let mut widths = Vec::with_capacity(fields.len());
         for (field, role) in fields.iter().zip(self.roles(fields)?) {
             if let Some((role, name)) = role {
-                widths.push((role, role.width(name, &field.dtype)?));
+                widths.push((role, role.width(name, field.dtype.inner_dtype().unwrap_or(&field.dtype))?));
             }
         }
         let count =
@@ -70,14 +75,43 @@ impl Request {
 
     pub fn with_groups<R>(&self, input: &Series, job: impl FnOnce(&Groups) -> PolarsResult<R>) -> PolarsResult<R> {
         self.check(input.dtype())?;
-        let lists = input.list()?.rechunk();
-        let rows = lists.get_inner();
-        let rows = rows.struct_()?;
-        let fields = rows.fields_as_series().into_iter().zip(self.roles(rows.struct_fields())?);
-        let leaves = Leaves::new(fields.filter_map(|(field, role)| Some((role?, field))))?;
-        let offsets = lists.downcast_as_array().offsets().as_slice();
-        job(&Groups { options: &self.options, sources: leaves.sources()?, offsets })
+        let input = input.struct_()?;
+        let fields = self.roles(input.struct_fields())?.into_iter().zip(input.fields_as_series());
+        let lists =
+            fields.filter_map(|(role, field)| role.map(|role| Ok((role, field.list()?.rechunk().into_owned()))));
+        let (roles, lists): (Vec<_>, Vec<_>) = lists.collect::<PolarsResult<Vec<_>>>()?.into_iter().unzip();
+        let offsets = common_offsets(&lists);
+        let rows = roles.iter().zip(&lists).map(|(&(_, name), list)| rows_at(&offsets, name, list));
+        let leaves = Leaves::new(roles.iter().copied().zip(rows.collect::<PolarsResult<Vec<_>>>()?))?;
+        job(&Groups { options: &self.options, sources: leaves.sources()?, offsets: offsets.as_slice() })
     }
+}
+
+/// Where the groups start. As in Polars, one value stands for all rows of its group.
+fn common_offsets(lists: &[ListChunked]) -> OffsetsBuffer<i64> {
+    let mut lengths = vec![1; lists[0].len()];
+    for list in lists {
+        let pairs = lengths.iter_mut().zip(list.downcast_as_array().offsets().lengths());
+        pairs.for_each(|(length, own)| *length = if *length == 1 { own } else { *length });
+    }
+    Offsets::try_from_lengths(lengths.into_iter()).expect("the rows are in memory").into()
+}
+
+/// The values of all groups, end to end.
+fn rows_at(offsets: &OffsetsBuffer<i64>, name: &str, list: &ListChunked) -> PolarsResult<Series> {
+    let own = list.downcast_as_array().offsets();
+    if own.lengths().eq(offsets.lengths()) {
+        return Ok(list.get_inner().slice(*own.first(), *offsets.last() as usize));
+    }
+    let mut rows = Vec::with_capacity(*offsets.last() as usize);
+    for ((&first, n_values), n_rows) in own.iter().zip(own.lengths()).zip(offsets.lengths()) {
+        polars_ensure!(
+            n_values == n_rows || n_values == 1,
+            ComputeError: "column {name:?} has {n_values} values in a group where another has {n_rows}"
+        );
+        rows.extend((0..n_rows).map(|row| (first as usize + row.min(n_values - 1)) as IdxSize));
+    }
+    list.get_inner().take_slice(&rows)
 }
 
 /// The pool honours `POLARS_MAX_THREADS`.

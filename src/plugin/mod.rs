@@ -1,7 +1,6 @@
 //! The only code that knows Polars: entry points, inputs and outputs.
 
 mod blocks;
-mod checks;
 mod chunks;
 mod columns;
 mod groups;
@@ -18,7 +17,7 @@ use polars::prelude::*;
 use pyo3_polars::PolarsAllocator;
 use pyo3_polars::derive::polars_expr;
 
-use crate::{estimate as core, metrics};
+use crate::{checks, estimate as core, metrics};
 
 #[global_allocator]
 static ALLOCATOR: PolarsAllocator = PolarsAllocator::new();
@@ -88,6 +87,11 @@ fn posterior(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
 #[polars_expr(output_type_func_with_kwargs = per_row_type)]
 fn q_value(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
     output::per_row(kwargs.each_group(&inputs[0], core::q_value)?)
+}
+
+#[polars_expr(output_type_func_with_kwargs = per_row_type)]
+fn review(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
+    output::per_row(kwargs.each_group(&inputs[0], |group, options| checks::review(group, options, kwargs.n))?)
 }
 
 #[polars_expr(output_type_func_with_kwargs = sensitivity_type)]

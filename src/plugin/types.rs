@@ -24,6 +24,8 @@ pub enum Role {
     Prior,
     TotalRows,
     TotalLabeled,
+    /// It is there only for the errors of its own inputs.
+    Checked,
 }
 
 impl Role {
@@ -47,11 +49,18 @@ impl Role {
             "rows" => Self::TotalRows,
             "labels" => Self::TotalLabeled,
             "feature" => Self::Feature,
+            "checked" => Self::Checked,
             "by" => Self::Key,
             "strata" => Self::Stratum,
             _ => return Err(Error::UnknownRole { column: tagged.to_owned() }),
         };
         Ok((role, name))
+    }
+
+    /// The role and own name of a column, if its type suits the role.
+    pub fn of(field: &Field) -> Result<(Self, &str)> {
+        let (role, name) = Self::split(&field.name)?;
+        role.width(name, &field.dtype).map(|_| (role, name))
     }
 
     pub fn name(self) -> &'static str {
@@ -67,7 +76,7 @@ impl Role {
             Self::Verified => "verified",
             Self::Review => "review",
             Self::Prior => "class_prior",
-            Self::TotalRows | Self::TotalLabeled => "total",
+            Self::TotalRows | Self::TotalLabeled | Self::Checked => "total",
         }
     }
 

@@ -83,26 +83,12 @@ pub fn occurrence_key(key: u64, occurrence: usize) -> u64 {
     if occurrence == 0 { key } else { mix(key, occurrence as u64) }
 }
 
-/// The rows in a seeded random order, in which identical rows are scattered like any others.
-pub fn shuffled(columns: &[Column], labeled: &[bool], seed: u64) -> Vec<u32> {
-    let mut keys = row_keys(columns, labeled.len(), seed);
+/// The rows in the order of their keys.
+pub fn by_key(keys: &[u64]) -> Vec<u32> {
     // Half a key beside the row sorts twice as fast as an `Entry`, and leaves few ties.
-    let row = |packed: u64| packed as u32 as usize;
-    loop {
-        let mut sorted = sorted_by_hash(keys.len(), |row| keys[row] >> 32 << 32 | row as u64, |&packed| packed);
-        let mut any_moved = false;
-        for tie in sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tie| tie.len() > 1) {
-            tie.sort_unstable_by_key(|&packed| (keys[row(packed)], labeled[row(packed)]));
-            let (mut shared, mut occurrence) = (keys[row(tie[0])], 0);
-            for &packed in &tie[1..] {
-                let key = &mut keys[row(packed)];
-                (shared, occurrence) = (*key, if *key == shared { occurrence + 1 } else { 0 });
-                *key = occurrence_key(*key, occurrence);
-                any_moved |= occurrence > 0;
-            }
-        }
-        if !any_moved {
-            return sorted.iter().map(|&packed| packed as u32).collect();
-        }
+    let mut sorted = sorted_by_hash(keys.len(), |row| keys[row] >> 32 << 32 | row as u64, |&packed| packed);
+    for tie in sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tie| tie.len() > 1) {
+        tie.sort_by_key(|&packed| keys[packed as u32 as usize]);
     }
+    sorted.iter().map(|&packed| packed as u32).collect()
 }

@@ -112,7 +112,9 @@ impl BitMatrix {
                 for (count, bitmap) in counts.iter_mut().zip(bitmaps) {
                     let inside = word.rows & bitmap[word.index as usize];
                     count.rows += inside.count_ones();
-                    count.labeled += (inside & labeled).count_ones();
+                    if labeled != 0 {
+                        count.labeled += (inside & labeled).count_ones();
+                    }
                 }
             }
             counts
@@ -149,7 +151,9 @@ pub fn count_tile<S: Simd>(simd: S, tile: &[[u64; TILE]], labels: &[u64], subset
     for word in subset {
         let inside = u64x8::from_slice(simd, &tile[word.index as usize]) & word.rows;
         rows += inside.count_ones();
-        labeled += (inside & labels[word.index as usize]).count_ones();
+        if labels[word.index as usize] != 0 {
+            labeled += (inside & labels[word.index as usize]).count_ones();
+        }
     }
     let (rows, labeled) = (rows.to_array(), labeled.to_array());
     std::array::from_fn(|lane| Count { rows: rows[lane] as u32, labeled: labeled[lane] as u32 })
