@@ -41,7 +41,7 @@ class Query:
             for role, column in others.items()
             if column is not None
         }
-        self._prior = [] if prior is None else [_prior(prior).name.prefix("prior:")]
+        self._prior = [] if prior is None else [_prior(prior)]
         self.features = [as_expression("a feature", feature) for feature in flatten(features)]
         if not self.features and "score" not in self.roles:
             raise ValueError("give at least one feature, or score=")
@@ -56,28 +56,18 @@ class Query:
 
     def columns(self) -> list[pl.Expr]:
         """Every input, named for its role."""
-        tagged = [expr.name.prefix(f"{role}:") for role, expr in self.roles.items()]
-        reserved = self.reserved
-        for position, feature in enumerate(self.features):
-            if feature.meta.is_column():
-                tagged.append(feature.name.prefix(f"feature{position}:"))
-                continue
-            role = "selected" if feature.meta.has_multiple_outputs() else "feature"
-            # Polars panics when it hands a plugin a name with a NUL.
-            printable = passing_over(reserved, feature).name.replace("\0", "\\0", literal=True)
-            tagged.append(printable.name.prefix(f"{role}{position}:"))
-        return tagged + self._prior
+        return [_tagged(tag, expr) for tag, expr in self._inputs()]
 
     def per_group(
-        self, function: str, columns: Iterable[pl.Expr] | None = None, **more: object
+        self, function: str, columns: Iterable[str] | None = None, **more: object
     ) -> pl.Expr:
-        """One value for each group, from the query's own columns or from those given."""
-        # With each group as a list, Polars calls the plugin once and not once for each group.
-        # It gathers separate lists in parallel, which it doesn't do for a list of structs.
-        lists = [column.implode() for column in columns or self.columns()]
-        groups = pl.struct(lists if columns else [self._no_objects(), *lists])
-        options = self.settings.for_plugin()
-        found = plugin(function, groups, options=options, reserved=self.reserved, **more)
+        """One value for each group, from the query's inputs or from `columns` that hold them."""
+        if columns is None:
+            lists, stored = _as_lists(self._inputs())
+        else:
+            lists, stored = [cs.by_name(columns).as_expr().implode()], []
+        request = {"options": self.settings.for_plugin(), "reserved": self.reserved}
+        found = plugin(function, pl.struct(lists), **request, stored=stored, **more)
         # Without `first`, a streaming query would repeat the work for every batch of rows.
         return found.first().alias(function)
 
@@ -85,16 +75,12 @@ class Query:
         self.settings.require_forest(f"{function}()")
         return self.per_group(function, **more).explode(empty_as_null=False)
 
-    def _no_objects(self) -> pl.Expr:
-        """Lets the plugin refuse a column of objects by name, before Polars fails to list it."""
-        given = [*self.roles.values(), *self.features]
-        names = [expr.meta.output_name() for expr in given if expr.meta.is_column()]
-        used = cs.by_name(names, require_all=False)
-        for expr in given:
-            if expr.meta.has_multiple_outputs() and expr.meta.is_column_selection():
-                used |= expr.meta.as_selector()
-        objects = (used & cs.object()).name.prefix("feature:")
-        return plugin("key_hash", pl.struct(pl.len().alias("rows:"), objects)).alias("checked:")
+    def _inputs(self) -> list[tuple[str, pl.Expr]]:
+        inputs, reserved = list(self.roles.items()), self.reserved
+        for position, feature in enumerate(self.features):
+            role = "selected" if feature.meta.has_multiple_outputs() else "feature"
+            inputs.append((f"{role}{position}", passing_over(reserved, feature)))
+        return inputs + [("prior", prior) for prior in self._prior]
 
     def _refuse_label_as_feature(self) -> None:
         label = self.roles["label"].meta.undo_aliases()
@@ -106,6 +92,36 @@ class Query:
             if any(plain.meta.eq(expr) for expr in forbidden):
                 name = plain.meta.output_name(raise_if_undetermined=False)
                 raise ValueError(f"the label {name!r} is among the features. Leave it out of them")
+
+
+def _as_lists(inputs: list[tuple[str, pl.Expr]]) -> tuple[list[pl.Expr], list[str]]:
+    """The inputs with a list for each group, so that Polars calls the plugin once for them all.
+
+    Columns that are used as they are go under the tag `stored`, where their types can be asked. The
+    second result has the tagged names of those that were named, and a length stands for the others.
+    """
+    lists, named, stored = [], [], cs.empty()
+    for tag, expr in inputs:
+        if expr.meta.is_column():
+            named.append((tag, expr.meta.output_name()))
+        elif expr.meta.is_column_selection():
+            stored |= expr.meta.as_selector()
+            lists.append(_tagged(tag, expr.len()))
+        else:
+            lists.append(_tagged(tag, expr.implode()))
+    stored |= cs.by_name(dict.fromkeys(name for _, name in named))
+    # Polars can't list objects, and would rebuild categories for the plugin row by row.
+    coded = cs.categorical() | cs.enum()
+    plain, text = (stored - coded - cs.object()).as_expr(), (stored & coded).cast(pl.String)
+    lists += [_tagged("stored", columns.implode()) for columns in (plain, text)]
+    return lists, [f"{tag}:{name}" for tag, name in named]
+
+
+def _tagged(tag: str, expr: pl.Expr) -> pl.Expr:
+    if not expr.meta.is_column():
+        # Polars panics when it hands a plugin a name with a NUL.
+        expr = expr.name.replace("\0", "\\0", literal=True)
+    return expr.name.prefix(f"{tag}:")
 
 
 def plugin(function: str, argument: pl.Expr, **kwargs: Any) -> pl.Expr:

@@ -40,7 +40,8 @@ pub fn with_chunk<R: Send>(py: Python, rows: &PySeries, job: impl FnOnce(&Chunk)
 fn on_chunk<R: Send>(rows: &Series, job: impl FnOnce(&Chunk) -> Result<R> + Send) -> PolarsResult<Result<R>> {
     let (rows, mut fields) = (rows.struct_()?, Vec::new());
     for (field, series) in rows.struct_fields().iter().zip(rows.fields_as_series()) {
-        let (role, name) = Role::of(field)?;
+        let (role, name) = Role::split(&field.name)?;
+        role.width(name, &field.dtype)?;
         fields.push(((if role == Role::Selected { Role::Feature } else { role }, name), series));
     }
     let (leaves, len) = (Leaves::new(fields)?, rows.len());
@@ -62,9 +63,6 @@ pub fn bools(name: &str, values: impl Iterator<Item = bool>) -> Series {
 }
 
 fn hash_type(inputs: &[Field]) -> PolarsResult<Field> {
-    if let DataType::Struct(fields) = &inputs[0].dtype {
-        fields.iter().try_for_each(|field| Role::of(field).map(drop))?;
-    }
     Ok(Field::new(inputs[0].name.clone(), DataType::UInt64))
 }
 

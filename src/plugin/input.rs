@@ -1,5 +1,6 @@
 //! The plugin's one input: a struct of all the columns, each with a list for each group.
 
+use foldhash::HashMap;
 use polars::prelude::*;
 use polars_arrow::offset::{Offsets, OffsetsBuffer};
 use polars_core::runtime::THREAD_POOL;
@@ -18,25 +19,45 @@ pub struct Request {
     pub options: Options,
     /// The columns that the label and the options are made from.
     reserved: Vec<String>,
+    /// The tagged names of inputs whose values are in a field `stored:name`. So are those of a field that is no list.
+    stored: Vec<String>,
     /// How many rows `review` picks.
     #[serde(default)]
     pub n: usize,
 }
 
+/// A column that the call reads, and the field that holds it.
+struct Input<'a> {
+    role: Role,
+    name: &'a str,
+    field: usize,
+}
+
 impl Request {
-    /// The role and own name of each field, or `None` if it is not to be read.
-    fn roles<'a>(&self, fields: &'a [Field]) -> Result<Vec<Option<(Role, &'a str)>>> {
-        let roles = fields.iter().map(|field| Role::split(&field.name)).collect::<Result<Vec<_>>>()?.into_iter();
+    /// The inputs in the order that they were given, less those that a selector should not have brought in.
+    fn inputs<'a>(&'a self, fields: &'a [Field]) -> Result<Vec<Input<'a>>> {
+        let (mut stored, mut tagged) = (HashMap::default(), Vec::new());
+        for (at, field) in fields.iter().enumerate() {
+            match field.name.strip_prefix("stored:") {
+                Some(name) => _ = stored.insert(name, at),
+                None => tagged.push((field.name.as_str(), field.dtype.is_list().then_some(at))),
+            }
+        }
+        tagged.extend(self.stored.iter().map(|name| (name.as_str(), None)));
+        tagged.sort_by_cached_key(|(name, _)| Role::position(name));
+        let split = tagged.into_iter().map(|(name, field)| Ok((Role::split(name)?, field)));
+        let split = split.collect::<Result<Vec<_>>>()?;
         // A role given as a selector has no name until now.
-        let others = roles.clone().filter(|(role, _)| Role::RESERVED.contains(role));
+        let others = split.iter().filter(|((role, _), _)| Role::RESERVED.contains(role));
         let reserved: Vec<&str> =
-            others.map(|(_, name)| name).chain(self.reserved.iter().map(String::as_str)).collect();
-        let resolve = |(role, name)| match role {
-            Role::Selected => (!reserved.contains(&name)).then_some((Role::Feature, name)),
-            Role::Checked => None,
-            _ => Some((role, name)),
+            others.map(|input| input.0.1).chain(self.reserved.iter().map(String::as_str)).collect();
+        let wanted = split.into_iter().filter(|((role, name), _)| *role != Role::Selected || !reserved.contains(name));
+        let input = |((role, name), field): ((Role, &'a str), Option<usize>)| {
+            let role = if role == Role::Selected { Role::Feature } else { role };
+            let field = field.or_else(|| stored.get(name).copied()).ok_or_else(|| role.refusal_of_objects(name))?;
+            Ok(Input { role, name, field })
         };
-        Ok(roles.map(resolve).collect())
+        wanted.map(input).collect()
     }
 
     /// Refuses a bad query from its schema alone, before any data is read.
@@ -45,10 +66,9 @@ impl Request {
             polars_bail!(ComputeError: "expected a struct of lists, found {input}");
         };
         let mut widths = Vec::with_capacity(fields.len());
-        for (field, role) in fields.iter().zip(self.roles(fields)?) {
-            if let Some((role, name)) = role {
-                widths.push((role, role.width(name, field.dtype.inner_dtype().unwrap_or(&field.dtype))?));
-            }
+        for Input { role, name, field } in self.inputs(fields)? {
+            let dtype = &fields[field].dtype;
+            widths.push((role, role.width(name, dtype.inner_dtype().unwrap_or(dtype))?));
         }
         let count =
             |wanted: Role| widths.iter().filter(|(role, _)| *role == wanted).map(|(_, width)| width).sum::<usize>();
@@ -76,13 +96,13 @@ impl Request {
     pub fn with_groups<R>(&self, input: &Series, job: impl FnOnce(&Groups) -> PolarsResult<R>) -> PolarsResult<R> {
         self.check(input.dtype())?;
         let input = input.struct_()?;
-        let fields = self.roles(input.struct_fields())?.into_iter().zip(input.fields_as_series());
-        let lists =
-            fields.filter_map(|(role, field)| role.map(|role| Ok((role, field.list()?.rechunk().into_owned()))));
-        let (roles, lists): (Vec<_>, Vec<_>) = lists.collect::<PolarsResult<Vec<_>>>()?.into_iter().unzip();
+        let (inputs, fields) = (self.inputs(input.struct_fields())?, input.fields_as_series());
+        let lists = inputs.iter().map(|input| Ok(fields[input.field].list()?.rechunk().into_owned()));
+        let lists = lists.collect::<PolarsResult<Vec<_>>>()?;
         let offsets = common_offsets(&lists);
-        let rows = roles.iter().zip(&lists).map(|(&(_, name), list)| rows_at(&offsets, name, list));
-        let leaves = Leaves::new(roles.iter().copied().zip(rows.collect::<PolarsResult<Vec<_>>>()?))?;
+        let rows =
+            inputs.iter().zip(&lists).map(|(one, list)| Ok(((one.role, one.name), rows_at(&offsets, one.name, list)?)));
+        let leaves = Leaves::new(rows.collect::<PolarsResult<Vec<_>>>()?)?;
         job(&Groups { options: &self.options, sources: leaves.sources()?, offsets: offsets.as_slice() })
     }
 }

@@ -24,8 +24,6 @@ pub enum Role {
     Prior,
     TotalRows,
     TotalLabeled,
-    /// It is there only for the errors of its own inputs.
-    Checked,
 }
 
 impl Role {
@@ -49,7 +47,6 @@ impl Role {
             "rows" => Self::TotalRows,
             "labels" => Self::TotalLabeled,
             "feature" => Self::Feature,
-            "checked" => Self::Checked,
             "by" => Self::Key,
             "strata" => Self::Stratum,
             _ => return Err(Error::UnknownRole { column: tagged.to_owned() }),
@@ -57,10 +54,14 @@ impl Role {
         Ok((role, name))
     }
 
-    /// The role and own name of a column, if its type suits the role.
-    pub fn of(field: &Field) -> Result<(Self, &str)> {
-        let (role, name) = Self::split(&field.name)?;
-        role.width(name, &field.dtype).map(|_| (role, name))
+    /// The number in a feature's tag.
+    pub fn position(tagged: &str) -> Option<usize> {
+        tagged.split(':').next()?.trim_start_matches(char::is_alphabetic).parse().ok()
+    }
+
+    pub fn refusal_of_objects(self, name: &str) -> Error {
+        let fix = "Convert it to numbers or to text first";
+        Error::ColumnType { role: self.name(), column: name.to_owned(), dtype: "Object".to_owned(), fix }
     }
 
     pub fn name(self) -> &'static str {
@@ -76,7 +77,7 @@ impl Role {
             Self::Verified => "verified",
             Self::Review => "review",
             Self::Prior => "class_prior",
-            Self::TotalRows | Self::TotalLabeled | Self::Checked => "total",
+            Self::TotalRows | Self::TotalLabeled => "total",
         }
     }
 

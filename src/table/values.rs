@@ -20,6 +20,13 @@ pub trait Number: Copy + Sync + Send {
     }
 }
 
+/// Keeps the compiler from working out a slow case in advance, for every value.
+#[cold]
+#[inline(never)]
+fn out_of_line(value: impl FnOnce() -> f64) -> f64 {
+    std::hint::black_box(value())
+}
+
 macro_rules! integers {
     ($($type:ty),*) => {$(
         #[allow(clippy::unnecessary_fallible_conversions, clippy::useless_conversion)]
@@ -29,6 +36,7 @@ macro_rules! integers {
                 // No processor converts 128 bits, and decimals rarely need them.
                 match i64::try_from(self) {
                     Ok(narrow) if size_of::<Self>() > 8 => narrow as f64,
+                    Err(_) if size_of::<Self>() > 8 => out_of_line(|| self as f64),
                     _ => self as f64,
                 }
             }

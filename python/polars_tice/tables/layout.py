@@ -61,7 +61,7 @@ class Layout:
             if name.startswith("feature") or own_name(name) not in passed_over
         ]
         self.inputs = others + self.features
-        estimate = self.query.per_group("estimate", [pl.col(self.inputs)])
+        estimate = self.query.per_group("estimate", self.inputs)
         fields = pl.LazyFrame(schema=self.schema).select(estimate).unnest("estimate")
         names = [*map(own_name, self.by), *fields.collect_schema()]
         if clash := next((name for name in names if names.count(name) > 1), None):
@@ -75,7 +75,7 @@ class Layout:
 
     def examine(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Each `CELL` of a batch of whole cells, with what it shows `alone`."""
-        columns = [pl.col(self.inputs + [name for name in TOTALS if name in rows.columns])]
+        columns = self.inputs + [name for name in TOTALS if name in rows.columns]
         found = _uncoded(rows).lazy().group_by(CELL).agg(self.query.per_group("alone", columns))
         return found.collect(engine="in-memory")
 

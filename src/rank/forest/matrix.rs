@@ -10,11 +10,13 @@ pub const LANES: usize = 32;
 /// Codes stay below 128, since AVX2 compares only signed bytes.
 pub type Block = [u8; LANES];
 pub const TOP_CODE: u8 = 127;
+/// Lanes are written this many at a time.
+pub const SQUARE: usize = 16;
 
-#[derive(Default)]
+#[derive(Clone)]
 pub struct Matrix {
     pub blocks: Vec<Block>,
-    /// Blocks in a row.
+    /// Blocks in a row. Lists of rows hold the index of each one's first block.
     pub width: usize,
     /// Lanes in use.
     pub n_lanes: usize,
@@ -22,57 +24,30 @@ pub struct Matrix {
 
 impl Matrix {
     /// Takes each lane's codes for all rows.
-    pub fn from_lanes(lanes: Vec<&[u8]>) -> Self {
+    pub fn from_lanes(lanes: &[&[u8]]) -> Self {
+        let (n_lanes, width) = (lanes.len(), lanes.len().div_ceil(LANES));
+        let mut matrix = Self { blocks: bytemuck::zeroed_vec(lanes[0].len() * width), width, n_lanes };
+        matrix.write(lanes);
+        matrix
+    }
+
+    /// Sets the first lanes, and clears the rest of the last `SQUARE` of them.
+    pub fn write(&mut self, lanes: &[&[u8]]) {
         const PIECE: usize = 256;
-        let (n_lanes, n_rows) = (lanes.len(), lanes[0].len());
+        let (n_rows, stride) = (self.blocks.len() / self.width, self.width * LANES);
         let blank = vec![0; n_rows];
-        let mut lanes: Vec<&[u8]> = lanes;
-        lanes.resize(n_lanes.next_multiple_of(LANES), &blank);
-        let width = lanes.len() / LANES;
-        let mut blocks = bytemuck::zeroed_vec::<Block>(n_rows * width);
-        parallel::map(n_rows * n_lanes / 16, blocks.chunks_mut(PIECE * width).enumerate(), |(piece, blocks)| {
-            vectorized!(simd => transpose(simd, &lanes, n_lanes, piece * PIECE, blocks.as_flattened_mut()));
+        let lanes = [lanes, &vec![blank.as_slice(); lanes.len().next_multiple_of(SQUARE) - lanes.len()]].concat();
+        let pieces = self.blocks.chunks_mut(PIECE * self.width).enumerate();
+        parallel::map(n_rows * lanes.len() / 64, pieces, |(piece, blocks)| {
+            vectorized!(simd => transpose(simd, &lanes, stride, piece * PIECE, blocks.as_flattened_mut()));
         });
-        Self { blocks, width, n_lanes }
-    }
-
-    #[inline(always)]
-    pub fn n_rows(&self) -> usize {
-        self.blocks.len() / self.width
-    }
-
-    #[inline(always)]
-    pub fn row(&self, row: u32) -> &[Block] {
-        &self.blocks[row as usize * self.width..][..self.width]
-    }
-
-    /// Becomes a copy of some rows of `other`.
-    #[inline(always)]
-    pub fn copy_rows(&mut self, other: &Matrix, rows: &[u32]) {
-        (self.width, self.n_lanes) = (other.width, other.n_lanes);
-        self.blocks.clear();
-        self.blocks.reserve(rows.len() * other.width);
-        if other.width == 1 {
-            self.blocks.extend(rows.iter().map(|&row| other.blocks[row as usize]));
-        } else {
-            rows.iter().for_each(|&row| self.blocks.extend_from_slice(other.row(row)));
-        }
-    }
-
-    // Inside a round it runs out of registers.
-    #[inline(never)]
-    pub fn set_lane(&mut self, lane: usize, codes: impl Iterator<Item = u8>) {
-        let rows = self.blocks.chunks_exact_mut(self.width).zip(codes);
-        let (block, lane) = (lane / LANES, lane % LANES);
-        rows.for_each(|(row, code)| row[block][lane] = code);
     }
 }
 
 /// Writes the rows from `first` on, in squares of 16 rows by 16 lanes.
 #[inline(always)]
-fn transpose<S: Simd>(simd: S, lanes: &[&[u8]], n_lanes: usize, first: usize, out: &mut [u8]) {
-    let stride = lanes.len();
-    for (group, sixteen) in lanes.chunks_exact(16).take(n_lanes.div_ceil(16)).enumerate() {
+fn transpose<S: Simd>(simd: S, lanes: &[&[u8]], stride: usize, first: usize, out: &mut [u8]) {
+    for (group, sixteen) in lanes.chunks_exact(16).enumerate() {
         for (step, rows) in out.chunks_mut(16 * stride).enumerate() {
             let start = first + 16 * step;
             if rows.len() < 16 * stride {

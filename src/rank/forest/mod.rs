@@ -14,6 +14,7 @@ mod summary;
 mod target_encoding;
 #[cfg(test)]
 mod tests;
+mod training;
 mod tree;
 mod trial;
 mod votes;
@@ -23,8 +24,9 @@ use std::sync::OnceLock;
 
 use coding::{Coded, Coding};
 use crossing::Cross;
-use round::{FIRST_RATE_LANE, Halves, Round, Table, Training};
+use round::{FIRST_RATE_LANE, Round, Table};
 use serde::{Deserialize, Serialize};
+use training::{Grower, Training};
 use trial::Trial;
 use votes::{Stacking, Votes};
 use walk::Walk;
@@ -34,6 +36,7 @@ use crate::table::column::Column;
 
 /// Columns that interact make an intricate region, whose edges take this many thresholds a lane to find.
 const TRIES_IF_INTRICATE: usize = 3;
+const MOST_ROUNDS: usize = 16;
 
 /// Rows to learn from or to score.
 pub struct Examples {
@@ -71,7 +74,7 @@ pub struct Forest {
 /// Trees on many rows agree more, so fewer of them do. On wide tables each round costs more too.
 fn n_rounds(n_rows: usize, n_features: usize) -> usize {
     match (n_rows, n_features) {
-        (..=3_000, _) => 16,
+        (..=3_000, _) => MOST_ROUNDS,
         (..=8_500, _) => 14,
         (..=50_000, ..=256) => 12,
         _ => 8,
@@ -95,16 +98,12 @@ impl Forest {
         crosses.iter().for_each(|cross| coded.push(cross.code(&coded, n_rows)));
         let n_tries = if crosses.is_empty() { 1 } else { TRIES_IF_INTRICATE };
         let table = Table::new(&coded, &examples.halves);
-        let training = Training::new(&table, n_levels(&codings, &crosses), n_tries, &examples.labeled);
+        let training = Training::new(&table, &n_levels(&codings, &crosses), n_tries, &examples.labeled);
 
         let n_rounds = n_rounds(n_rows, features.len());
         let shares = parallel::map_shares(n_rows * (features.len() + 16), n_rounds, |share| {
-            let mut halves = Halves::default();
-            let play = |index| {
-                halves.cut(&table, &training, index);
-                halves.learn(&table, &training, seed)
-            };
-            share.map(play).collect::<Vec<_>>()
+            let mut grower = Grower::new(&training);
+            share.map(|round| grower.learn(round, seed)).collect::<Vec<_>>()
         });
         let rounds: Vec<Round> = shares.into_iter().flatten().collect();
         let walk = round::plan(&rounds, table.n_own_lanes());

@@ -4,7 +4,7 @@ use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i16x16, i16x32, i32x8, i32x16, u8x32, u16x32, u32x8};
 use serde::{Deserialize, Serialize};
 
-use super::matrix::{Block, LANES, Matrix, TOP_CODE};
+use super::matrix::{LANES, Matrix, TOP_CODE};
 use super::strip::{RUN, Strip};
 
 /// The lane that holds the score.
@@ -18,16 +18,16 @@ const TOP_SUM_OF_WEIGHTS: f32 = 8e6;
 const CODES_PER_DISTANCE: f32 = 13.0;
 const MIDDLE_CODE: f32 = 64.0;
 
-/// Each lane's sum over `rows`, which are `width` blocks each.
+/// Each lane's sum over `rows`.
 #[inline(always)]
-fn lane_sums<S: Simd>(simd: S, rows: &[Block], width: usize, sums: &mut Vec<u32>) {
+fn lane_sums<S: Simd>(simd: S, matrix: &Matrix, rows: &[u32], sums: &mut Vec<u32>) {
     sums.clear();
-    sums.resize(width * LANES, 0);
-    for rows in rows.chunks(width * 64) {
+    sums.resize(matrix.width * LANES, 0);
+    for rows in rows.chunks(64) {
         for (block, sums) in sums.chunks_exact_mut(LANES).enumerate() {
-            let mut short = u16x32::splat(simd, 0);
-            for row in rows.chunks_exact(width) {
-                let (low, high) = u8x32::from_slice(simd, &row[block]).widen();
+            let (blocks, mut short) = (&matrix.blocks[block..], u16x32::splat(simd, 0));
+            for &row in rows {
+                let (low, high) = u8x32::from_slice(simd, &blocks[row as usize]).widen();
                 short += low.combine(high);
             }
             sums.iter_mut().zip(short.as_array()).for_each(|(sum, &part)| *sum += u32::from(part));
@@ -50,19 +50,20 @@ pub struct Scratch {
 }
 
 impl Projection {
-    /// Weighs each lane by how far the last `n_labeled` rows lie from the others, and fills in their scores.
+    /// Weighs each lane by how far the last `n_labeled` of `rows` lie from the others, and fills in their scores.
     #[inline(always)]
     pub fn learn<S: Simd>(
         simd: S,
         matrix: &mut Matrix,
+        rows: &[u32],
         n_labeled: usize,
         precisions: &[f32],
         scratch: &mut Scratch,
     ) -> Self {
-        let counts = [matrix.n_rows() - n_labeled, n_labeled];
-        let (unlabeled, labeled) = matrix.blocks.split_at(counts[0] * matrix.width);
-        lane_sums(simd, unlabeled, matrix.width, &mut scratch.sums[0]);
-        lane_sums(simd, labeled, matrix.width, &mut scratch.sums[1]);
+        let counts = [rows.len() - n_labeled, n_labeled];
+        let (unlabeled, labeled) = rows.split_at(counts[0]);
+        lane_sums(simd, matrix, unlabeled, &mut scratch.sums[0]);
+        lane_sums(simd, matrix, labeled, &mut scratch.sums[1]);
         let shares = [1.0 / counts[0].max(1) as f32, 1.0 / counts[1].max(1) as f32];
         let doubt = DOUBT * (shares[0] + shares[1]) * (shares[0] + shares[1]);
         scratch.weights.resize(precisions.len(), 0.0);
@@ -79,13 +80,13 @@ impl Projection {
         let weights = scratch.weights.iter().map(|weight| (weight * unit) as i16).collect();
 
         let mut projection = Self { weights, mean: 0, scale: 0.0 };
-        projection.score(simd, matrix, &mut scratch.scores);
+        projection.score(simd, matrix, rows, &mut scratch.scores);
         let n_rows = scratch.scores.len().max(1) as i64;
         let mean = scratch.scores.iter().map(|&score| i64::from(score)).sum::<i64>() / n_rows;
         let distance: i64 = scratch.scores.iter().map(|&score| (i64::from(score) - mean).abs()).sum();
         (projection.mean, projection.scale) =
             (mean as i32, CODES_PER_DISTANCE * n_rows as f32 / distance.max(1) as f32);
-        projection.write(simd, matrix, &mut scratch.scores);
+        projection.write(simd, matrix, rows, &mut scratch.scores);
         projection
     }
 
@@ -148,10 +149,10 @@ impl Projection {
     }
 
     #[inline(always)]
-    fn score<S: Simd>(&self, simd: S, matrix: &Matrix, scores: &mut Vec<i32>) {
-        scores.resize(matrix.n_rows(), 0);
-        for (score, row) in scores.iter_mut().zip(matrix.blocks.chunks_exact(matrix.width)) {
-            let mut sum = i32x16::splat(simd, 0);
+    fn score<S: Simd>(&self, simd: S, matrix: &Matrix, rows: &[u32], scores: &mut Vec<i32>) {
+        scores.resize(rows.len(), 0);
+        for (score, &row) in scores.iter_mut().zip(rows) {
+            let (row, mut sum) = (&matrix.blocks[row as usize..], i32x16::splat(simd, 0));
             for (block, weights) in row.iter().zip(self.weights.as_chunks::<LANES>().0) {
                 let (low, high) = u8x32::from_slice(simd, block).widen();
                 sum += simd
@@ -162,12 +163,13 @@ impl Projection {
     }
 
     #[inline(always)]
-    fn write<S: Simd>(&self, simd: S, matrix: &mut Matrix, scores: &mut Vec<i32>) {
-        scores.resize(matrix.n_rows().next_multiple_of(8), 0);
+    fn write<S: Simd>(&self, simd: S, matrix: &mut Matrix, rows: &[u32], scores: &mut Vec<i32>) {
+        scores.resize(rows.len().next_multiple_of(8), 0);
         for scores in scores.as_chunks_mut::<8>().0 {
             self.codes(i32x8::from_slice(simd, scores)).cast_signed().store_slice(scores);
         }
-        matrix.set_lane(PROJECTION_LANE, scores[..matrix.n_rows()].iter().map(|&code| code as u8));
+        let blocks = matrix.blocks.as_mut_slice();
+        rows.iter().zip(&*scores).for_each(|(&row, &code)| blocks[row as usize][PROJECTION_LANE] = code as u8);
     }
 }
 
@@ -185,11 +187,12 @@ mod tests {
         let lanes: Vec<&[u8]> = lanes.iter().map(Vec::as_slice).collect();
         let halves: Vec<u32> = (0..ROWS).map(|_| random.bits() as u32).collect();
         let precisions: Vec<f32> = (0..64).map(|lane| if (1..35).contains(&lane) { 1e-3 } else { 0.0 }).collect();
+        let rows: Vec<u32> = (0..ROWS as u32).map(|row| 2 * row).collect();
         at_every_level(|level| {
             let learned = [20, 70].map(|n_labeled| {
-                let (mut matrix, mut scratch) = (Matrix::from_lanes(lanes.clone()), Scratch::default());
+                let (mut matrix, mut scratch) = (Matrix::from_lanes(&lanes), Scratch::default());
                 (
-                    vectorized!(simd => Projection::learn(simd, &mut matrix, n_labeled, &precisions, &mut scratch)),
+                    vectorized!(simd => Projection::learn(simd, &mut matrix, &rows, n_labeled, &precisions, &mut scratch)),
                     matrix,
                 )
             });
@@ -197,7 +200,7 @@ mod tests {
             strip.load(0, &lanes, 0..ROWS);
             strip.set_sides(&halves, 0);
             vectorized!(simd => Projection::fill(simd, [&learned[0].0, &learned[1].0], &mut strip));
-            let code = |row: usize| learned[halves[row] as usize % 2].1.row(row as u32)[0][PROJECTION_LANE];
+            let code = |row: usize| learned[halves[row] as usize % 2].1.blocks[2 * row][PROJECTION_LANE];
             assert_eq!(strip.lane_mut(PROJECTION_LANE).0[..ROWS], (0..ROWS).map(code).collect::<Vec<_>>(), "{level}");
         });
     }

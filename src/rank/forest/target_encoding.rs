@@ -1,15 +1,17 @@
 //! Text with many levels, coded by each level's label rate. One split then gathers rare codes from among thousands.
 
 use fearless_simd::prelude::*;
-use fearless_simd::u8x64;
+use fearless_simd::{u8x64, u32x16};
 use serde::{Deserialize, Serialize};
 
+use super::MOST_ROUNDS;
 use super::matrix::TOP_CODE;
 use super::strip::RUN;
+use crate::kernels::simd::vectorized;
 
 /// A level's own rows would make any rare level look perfect, so a row's code comes from the other parts of its level.
 const PARTS: usize = 8;
-/// A level that expects this many labels is coded from all its rows: leaving a part out would give that part away.
+/// A level that expects this many labels in a half is coded from all its rows: leaving a part out would give that part away.
 const COMMON: f32 = 10.0;
 
 #[derive(Serialize, Deserialize)]
@@ -17,47 +19,77 @@ pub struct TargetEncoding {
     codes: Vec<u8>,
 }
 
-impl TargetEncoding {
-    /// Learns from the levels at `rows` and their random `bits`, with the last `n_labeled` labelled. Also returns the
-    /// codes that a tree may grow on.
-    pub fn learn(
-        n_levels: usize,
-        levels: &[u32],
-        rows: &[u32],
-        bits: &[u8],
-        n_labeled: usize,
-        cells: &mut Vec<u32>,
-    ) -> (Self, impl Iterator<Item = u8>) {
-        let n_rows = bits.len();
-        cells.resize(n_rows, 0);
-        let counts = [0..n_rows - n_labeled, n_rows - n_labeled..n_rows].map(|class| {
-            let mut counts = vec![0u32; n_levels * PARTS];
-            for ((cell, &row), &bits) in cells[class.clone()].iter_mut().zip(&rows[class.clone()]).zip(&bits[class]) {
-                let found = levels[row as usize] * PARTS as u32 + u32::from(bits) % PARTS as u32;
-                counts[found as usize] += 1;
-                *cell = found;
+/// How many unlabelled and labelled rows of a column each level has, in all and in each round's second half.
+pub struct LevelCounts<'a> {
+    levels: &'a [u32],
+    all: Vec<[u32; 2]>,
+    second: Vec<[[u32; MOST_ROUNDS]; 2]>,
+    /// The rows of the levels that aren't common.
+    rare: Vec<u32>,
+}
+
+impl<'a> LevelCounts<'a> {
+    pub fn new(n_levels: usize, levels: &'a [u32], labeled: &[bool], halves: &[u32]) -> Self {
+        let (mut all, mut second) = (vec![[0; 2]; n_levels], vec![[[0; MOST_ROUNDS]; 2]; n_levels]);
+        vectorized!(simd => {
+            let rounds = u32x16::from_fn(simd, |round| round as u32);
+            for ((&level, &labeled), &halves) in levels.iter().zip(labeled).zip(halves) {
+                all[level as usize][usize::from(labeled)] += 1;
+                let counts = &mut second[level as usize][usize::from(labeled)];
+                (u32x16::from_slice(simd, counts) + ((u32x16::splat(simd, halves) >> rounds) & 1)).store_slice(counts);
             }
-            counts
         });
-        let base_rate = n_labeled as f32 / n_rows.max(1) as f32;
-        let code = |unlabeled: u32, labeled: u32| {
-            let (seen, expected) = (labeled as f32 + 1.0, (unlabeled + labeled) as f32 * base_rate + 1.0);
-            (f32::from(TOP_CODE) * seen / (seen + expected)) as u8
-        };
-        let (mut codes, mut by_cell) = (Vec::with_capacity(n_levels), Vec::with_capacity(n_levels * PARTS));
-        for (unlabeled, labeled) in counts[0].chunks(PARTS).zip(counts[1].chunks(PARTS)) {
-            let sums: [u32; 2] = [unlabeled.iter().sum(), labeled.iter().sum()];
-            let whole = code(sums[0], sums[1]);
-            codes.push(whole);
-            if (sums[0] + sums[1]) as f32 * base_rate > COMMON {
-                by_cell.extend([whole; PARTS]);
-            } else {
-                by_cell.extend((0..PARTS).map(|part| code(sums[0] - unlabeled[part], sums[1] - labeled[part])));
-            }
-        }
-        (Self { codes }, cells.iter().map(move |&cell| by_cell[cell as usize]))
+        let base_rate = all.iter().map(|counts| counts[1]).sum::<u32>() as f32 / levels.len() as f32;
+        let is_rare: Vec<bool> = all.iter().map(|[a, b]| (a + b) as f32 * base_rate <= 2.0 * COMMON).collect();
+        let rare = (0..levels.len() as u32).filter(|&row| is_rare[levels[row as usize] as usize]).collect();
+        Self { levels, all, second, rare }
     }
 
+    fn in_half(&self, level: usize, round: usize, half: usize) -> [u32; 2] {
+        let second = [0, 1].map(|class| self.second[level][class][round]);
+        if half == 1 { second } else { [0, 1].map(|class| self.all[level][class] - second[class]) }
+    }
+
+    /// What each half learns in a round. `codes` get what its trees may grow on, and `parts` is a buffer.
+    pub fn learn(&self, round: &Sides, codes: &mut [u8], parts: &mut Vec<[u32; 2]>) -> [TargetEncoding; 2] {
+        let code = |half: usize, [unlabeled, labeled]: [u32; 2]| {
+            let (seen, expected) = (labeled as f32 + 1.0, (unlabeled + labeled) as f32 * round.base_rates[half] + 1.0);
+            (f32::from(TOP_CODE) * seen / (seen + expected)) as u8
+        };
+        let learned = [0, 1].map(|half| TargetEncoding {
+            codes: (0..self.all.len()).map(|level| code(half, self.in_half(level, round.index, half))).collect(),
+        });
+        vectorized!(simd => TargetEncoding::fill(simd, learned.each_ref(), self.levels, round.sides, codes));
+
+        // The bits after the round's own pick a row's part.
+        let rare = self
+            .rare
+            .iter()
+            .map(|&row| row as usize)
+            .map(|row| (row, self.levels[row] as usize, (round.halves[row] >> round.index) as usize % (2 * PARTS)));
+        parts.clear();
+        parts.resize(2 * PARTS * self.all.len(), [0; 2]);
+        rare.clone()
+            .for_each(|(row, level, part)| parts[2 * PARTS * level + part][usize::from(round.labeled[row])] += 1);
+        for (row, level, part) in rare {
+            let (all, own) = (self.in_half(level, round.index, part % 2), parts[2 * PARTS * level + part]);
+            codes[row] = code(part % 2, [all[0] - own[0], all[1] - own[1]]);
+        }
+        learned
+    }
+}
+
+/// How a round cuts the rows in two.
+pub struct Sides<'a> {
+    pub index: usize,
+    pub halves: &'a [u32],
+    pub labeled: &'a [bool],
+    /// Each row's half, filled up to whole runs.
+    pub sides: &'a [u8],
+    pub base_rates: [f32; 2],
+}
+
+impl TargetEncoding {
     pub fn is_valid(&self, n_levels: usize) -> bool {
         self.codes.len() == n_levels && self.codes.iter().all(|&code| code <= TOP_CODE)
     }
@@ -89,7 +121,30 @@ impl TargetEncoding {
 mod tests {
     use super::*;
     use crate::kernels::random::Random;
-    use crate::kernels::simd::{at_every_level, vectorized};
+    use crate::kernels::simd::at_every_level;
+
+    #[test]
+    fn a_rare_level_is_coded_without_the_rows_own_part() {
+        let mut random = Random::new(5);
+        // Level 0 is common, and the others are rare.
+        let levels: Vec<u32> = (0..10 * RUN).map(|_| random.below(60).saturating_sub(30) as u32).collect();
+        let labeled: Vec<bool> = levels.iter().map(|_| random.below(4) == 0).collect();
+        let halves: Vec<u32> = levels.iter().map(|_| random.bits() as u32).collect();
+        let sides: Vec<u8> = halves.iter().map(|halves| (halves >> 3 & 1) as u8).collect();
+        let round = Sides { index: 3, halves: &halves, labeled: &labeled, sides: &sides, base_rates: [0.25; 2] };
+        let expected = |row: usize| {
+            let is_other = |other: usize| levels[row] == 0 || (halves[other] ^ halves[row]) >> 4 & 7 != 0;
+            let used = (0..levels.len()).filter(|&other| (levels[other], sides[other]) == (levels[row], sides[row]));
+            let used: Vec<usize> = used.filter(|&other| is_other(other)).collect();
+            let seen = used.iter().filter(|&&other| labeled[other]).count() as f32 + 1.0;
+            (127.0 * seen / (seen + (used.len() as f32 * 0.25 + 1.0))) as u8
+        };
+        at_every_level(|level| {
+            let mut codes = vec![0; levels.len()];
+            LevelCounts::new(30, &levels, &labeled, &halves).learn(&round, &mut codes, &mut Vec::new());
+            assert_eq!(codes, (0..levels.len()).map(expected).collect::<Vec<_>>(), "{level}");
+        });
+    }
 
     #[test]
     fn each_row_gets_its_levels_code_on_its_side() {

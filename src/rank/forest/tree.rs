@@ -106,23 +106,23 @@ impl Limits {
 }
 
 impl Tree {
-    /// Grows on all rows of `matrix`, of which the last `n_labeled` are labelled. No threshold passes `top_thresholds`.
+    /// Grows on `rows` of `matrix`, of which the last `n_labeled` are labelled. No threshold passes `top_thresholds`.
     /// Each node tries `n_tries` sets of thresholds.
     #[inline(always)]
     pub fn grow<S: Simd>(
         simd: S,
         matrix: &Matrix,
-        n_labeled: usize,
+        (rows, n_labeled): (&[u32], usize),
         top_thresholds: &[Block],
         n_tries: usize,
         random: &mut Random,
         scratch: &mut Scratch,
     ) -> Self {
-        let n_rows = matrix.n_rows();
+        let n_rows = rows.len();
         let limits = Limits::new(n_rows, n_labeled);
         let Scratch { rows: [even, odd], open_nodes } = scratch;
         even.clear();
-        even.extend((0..n_rows as u32).map(|row| row * matrix.width as u32));
+        even.extend(rows);
         odd.resize(n_rows, 0);
         let mut tree = Self { nodes: Vec::with_capacity(32 + n_rows / 16), depth: 0 };
         tree.nodes.push(limits.leaf(0, limits.base_rate));
@@ -214,10 +214,11 @@ mod tests {
         let mut random = Random::new(1);
         let mut code = |row: usize| (random.below(100) + if row < UNLABELED { 0 } else { 10 }) as u8;
         let lanes: Vec<Vec<u8>> = (0..3).map(|_| (0..ROWS).map(&mut code).collect()).collect();
-        let (matrix, mut scratch) = (Matrix::from_lanes(lanes.iter().map(Vec::as_slice).collect()), Scratch::default());
+        let (matrix, mut scratch) =
+            (Matrix::from_lanes(&lanes.iter().map(Vec::as_slice).collect::<Vec<_>>()), Scratch::default());
+        let rows: Vec<u32> = (0..ROWS as u32).collect();
         let tops = [[TOP_CODE; LANES]];
-        let tree =
-            vectorized!(simd => Tree::grow(simd, &matrix, ROWS - UNLABELED, &tops, 3, &mut random, &mut scratch));
+        let tree = vectorized!(simd => Tree::grow(simd, &matrix, (&rows, ROWS - UNLABELED), &tops, 3, &mut random, &mut scratch));
         assert!(tree.is_valid(3) && tree.n_nodes() > 256, "{}", tree.n_nodes());
         let mut planner = Planner::new(tree.n_nodes(), 0);
         planner.round(0, |planner| ROOTS.into_iter().for_each(|root| tree.lay_out(root, planner)));

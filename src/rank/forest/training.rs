@@ -1,0 +1,142 @@
+//! Learning a round: cut the rows in two, and grow a tree on each half.
+
+use super::matrix::{Block, LANES, Matrix, SQUARE, TOP_CODE};
+use super::projection::{self, PROJECTION_LANE, Projection};
+use super::round::{FIRST_RATE_LANE, Learner, Round, Table};
+use super::strip::RUN;
+use super::summary::LaneSummary;
+use super::target_encoding::{LevelCounts, Sides, TargetEncoding};
+use super::tree::{self, Tree};
+use crate::kernels::parallel;
+use crate::kernels::random::{Random, mix};
+use crate::kernels::simd::vectorized;
+
+/// Where classes aren't linear, a score fitted to the same rows lures trees from better splits. So one in this many
+/// rounds does without.
+const ROUNDS_PER_PLAIN: usize = 4;
+
+/// What all rounds share when they learn.
+pub struct Training<'a> {
+    table: &'a Table<'a>,
+    labeled: &'a [bool],
+    /// The unlabelled rows, and the labelled ones.
+    classes: [Vec<u32>; 2],
+    rated: Vec<LevelCounts<'a>>,
+    pub precisions: Vec<f32>,
+    /// The highest threshold of each lane that still leaves a code above it.
+    top_thresholds: Vec<Block>,
+    /// Sets of thresholds that each node tries.
+    n_tries: usize,
+    pub given_away: usize,
+}
+
+impl<'a> Training<'a> {
+    pub fn new(table: &'a Table<'a>, n_levels: &[usize], n_tries: usize, labeled: &'a [bool]) -> Self {
+        let own_lanes = table.n_own_lanes();
+        let (mut precisions, mut top_thresholds) = (vec![0.0; own_lanes], vec![TOP_CODE; own_lanes]);
+        let (mut given_away, cells) = (0, labeled.len() * table.lanes.len() / 64);
+        for lane in parallel::map(cells, &table.lanes, |codes| LaneSummary::new(codes, labeled)) {
+            precisions.push(lane.precision);
+            top_thresholds.push(lane.top.saturating_sub(1));
+            given_away = given_away.max(lane.given_away);
+        }
+        precisions.resize(precisions.len().next_multiple_of(LANES), 0.0);
+        top_thresholds.resize(precisions.len(), 0);
+        let mut classes = [Vec::new(), Vec::new()];
+        deal((0..labeled.len() as u32).zip(labeled.iter().copied()), &mut classes);
+        let count =
+            |(levels, &n_levels): (&&'a [u32], &usize)| LevelCounts::new(n_levels, levels, labeled, table.halves);
+        let rated = parallel::map(labeled.len() * n_levels.len(), table.levels.iter().zip(n_levels), count);
+        let top_thresholds = top_thresholds.as_chunks().0.to_vec();
+        Self { table, labeled, classes, rated, precisions, top_thresholds, n_tries, given_away }
+    }
+}
+
+/// Appends each row to the list that it names, in order and without a branch.
+#[inline(always)]
+fn deal(rows: impl ExactSizeIterator<Item = (u32, bool)>, [first, second]: &mut [Vec<u32>; 2]) {
+    let (mut n_first, mut n_second) = (first.len(), second.len());
+    first.resize(n_first + rows.len(), 0);
+    second.resize(n_second + rows.len(), 0);
+    for (row, is_second) in rows {
+        (first[n_first], second[n_second]) = (row, row);
+        n_first += usize::from(!is_second);
+        n_second += usize::from(is_second);
+    }
+    first.truncate(n_first);
+    second.truncate(n_second);
+}
+
+/// One thread's copy of the rows, whose own lanes each round fills anew, and the buffers that rounds reuse.
+pub struct Grower<'a> {
+    training: &'a Training<'a>,
+    matrix: Matrix,
+    /// Each half's rows, the unlabelled ones first.
+    rows: [Vec<u32>; 2],
+    own_lanes: Vec<Vec<u8>>,
+    parts: Vec<[u32; 2]>,
+    trees: tree::Scratch,
+    projections: projection::Scratch,
+}
+
+impl<'a> Grower<'a> {
+    pub fn new(training: &'a Training<'a>) -> Self {
+        let own_lanes = vec![vec![0; training.labeled.len().next_multiple_of(RUN)]; training.table.n_own_lanes()];
+        let matrix = Matrix::from_lanes(&all_lanes(&own_lanes, training));
+        let (rows, parts, trees, projections) = Default::default();
+        Self { training, matrix, rows, own_lanes, parts, trees, projections }
+    }
+
+    pub fn learn(&mut self, round: usize, seed: u64) -> Round {
+        let (training, n_labeled) = (self.training, self.cut(round));
+        let mut rates = self.rate(round, n_labeled);
+        let has_projection = round % ROUNDS_PER_PLAIN < ROUNDS_PER_PLAIN - 1;
+        if !has_projection {
+            self.matrix.blocks.chunks_exact_mut(self.matrix.width).for_each(|row| row[0][PROJECTION_LANE] = 0);
+        }
+        Round([0, 1].map(|half| {
+            let (matrix, rows, n_labeled) = (&mut self.matrix, self.rows[half].as_slice(), n_labeled[half]);
+            let projection = has_projection.then(|| {
+                vectorized!(simd => Projection::learn(simd, matrix, rows, n_labeled, &training.precisions, &mut self.projections))
+            });
+            let (random, tops) = (&mut Random::new(mix(seed, (2 * round + half) as u64)), &training.top_thresholds);
+            let tree =
+                vectorized!(simd => Tree::grow(simd, matrix, (rows, n_labeled), tops, training.n_tries, random, &mut self.trees));
+            Learner { rates: std::mem::take(&mut rates[half]), projection, tree }
+        }))
+    }
+
+    /// Returns the number of labelled rows in each half.
+    fn cut(&mut self, round: usize) -> [usize; 2] {
+        let (halves, width) = (self.training.table.halves, self.matrix.width as u32);
+        self.rows.iter_mut().for_each(Vec::clear);
+        let [unlabeled, all] = self.training.classes.each_ref().map(|class| {
+            deal(class.iter().map(|&row| (row * width, halves[row as usize] >> round & 1 == 1)), &mut self.rows);
+            self.rows.each_ref().map(Vec::len)
+        });
+        [0, 1].map(|half| all[half] - unlabeled[half])
+    }
+
+    /// Learns each half's rates of the rated columns, and writes their lanes.
+    fn rate(&mut self, round: usize, n_labeled: [usize; 2]) -> [Vec<TargetEncoding>; 2] {
+        let Training { table, labeled, rated, .. } = self.training;
+        if rated.is_empty() {
+            return Default::default();
+        }
+        let mut sides: Vec<u8> = table.halves.iter().map(|halves| (halves >> round & 1) as u8).collect();
+        sides.resize(sides.len().next_multiple_of(RUN), 0);
+        let base_rates = [0, 1].map(|half| n_labeled[half] as f32 / self.rows[half].len().max(1) as f32);
+        let sides = Sides { index: round, halves: table.halves, labeled, sides: &sides, base_rates };
+        let lanes = rated.iter().zip(&mut self.own_lanes[FIRST_RATE_LANE..]);
+        let rates: (Vec<_>, Vec<_>) =
+            lanes.map(|(counts, codes)| counts.learn(&sides, codes, &mut self.parts).into()).unzip();
+        let mut lanes = all_lanes(&self.own_lanes, self.training);
+        lanes.truncate(self.own_lanes.len().next_multiple_of(SQUARE));
+        self.matrix.write(&lanes);
+        rates.into()
+    }
+}
+
+fn all_lanes<'a>(own: &'a [Vec<u8>], training: &'a Training) -> Vec<&'a [u8]> {
+    own.iter().map(|codes| &codes[..training.labeled.len()]).chain(training.table.lanes.iter().copied()).collect()
+}
