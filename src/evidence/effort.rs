@@ -23,7 +23,10 @@ pub fn at_even_effort(bins: &[Bin], rated: &[Bin], design: Design) -> [f64; 2] {
     let (count, effort) = (total(|bin| bin.count), total(|bin| bin.effort));
     let (per_effort, mut left) = (count.over(effort)[1], count.labeled);
     let (mut stretch, mut rates, mut sums) = (Bin::default(), Bin::default(), [0.0; 2]);
-    for (&bin, &rated) in bins.iter().zip(rated) {
+    for (&bin, &rated) in bins.iter().zip(rated).filter(|(bin, _)| bin.count.rows > 0.0) {
+        if left <= 0.0 {
+            break;
+        }
         stretch += bin;
         rates += rated;
         left -= bin.count.labeled;

@@ -6,7 +6,7 @@ import pickle
 import threading
 import warnings
 from collections.abc import Callable, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -90,8 +90,7 @@ def fit_table(
         del sample
         if plan := fit.probe_plan(has_identical_rows):
             interruptibly(partial(fit.probe, packed(mover.sample(plan)[0])))
-        for placed in mover.place(placer) if placer else []:
-            fit.add(placed)
+        _overlapping(fit.add, mover.place(placer) if placer else [])
     own, plan = interruptibly(fit.own_plan)
     for found in mover.examine(_batches(layout, own.struct.unnest()), plan) if len(own) else []:
         fit.add_alone(found[CELL], found["alone"])
@@ -107,6 +106,16 @@ def _batches(layout: Layout, cells: pl.DataFrame) -> pl.DataFrame:
     kept = pl.col("kept")
     batch = ((kept.cum_sum() - kept) // layout.batch_rows).rank("dense") - 1
     return cells.sort(CELL).with_columns(batch=batch)
+
+
+def _overlapping(job: Callable[[T], object], items: Iterable[T]) -> None:
+    """Runs a short `job` on each item while the next is made, since it uses only one core."""
+    with ThreadPoolExecutor(1) as worker:
+        running: Future[object] = worker.submit(lambda: None)
+        for item in items:
+            running.result()
+            running = worker.submit(job, item)
+        running.result()
 
 
 def interruptibly(job: Callable[[], T]) -> T:

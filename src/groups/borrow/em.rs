@@ -4,6 +4,7 @@ use libm::{exp, log};
 
 use super::grid::{GRID, Line, add_scaled, dot};
 use super::{HINT_ERRORS, Likelihood, Population, SILENT};
+use crate::kernels::parallel;
 use crate::kernels::simd::vectorized;
 
 /// The spreads of the shift and of the logit of c, and the share of silent cells, before any cell is seen.
@@ -16,6 +17,11 @@ const LEAST_SPREADS: [f64; 2] = [0.25, 0.15];
 /// Any point of the grid keeps this much chance, so that one cell can be unlike all others.
 const OUTLIER: f64 = 1e-5;
 const EM_STEPS: usize = 12;
+/// Cells are added up in blocks of this many, whatever the number of threads.
+const BLOCK: usize = 128;
+
+/// Sums over cells: three moments of the shift, three of the logit of c and then the silent cells, and each hint error's fit.
+type Expectations = [[f64; 4]; 3];
 
 /// The distribution of shifts, label frequencies and hints across cells.
 #[derive(Clone, Copy)]
@@ -29,12 +35,16 @@ impl Population {
     /// `c_logit` is that of the whole table.
     pub(super) fn fit_prior(&mut self, cells: &[Likelihood], c_logit: f64) {
         for _ in 0..EM_STEPS {
-            self.prior = vectorized!(_ => self.em_step(cells, first_spreads(c_logit)));
+            let of_block = |block| vectorized!(_ => self.expectations(block));
+            let blocks = parallel::map(cells.len() * 64, cells.chunks(BLOCK), of_block);
+            let sums =
+                std::array::from_fn(|at| std::array::from_fn(|term| blocks.iter().map(|sums| sums[at][term]).sum()));
+            self.prior = self.maximum(sums, cells.len(), first_spreads(c_logit));
         }
     }
 
     #[inline(always)]
-    fn em_step(&self, cells: &[Likelihood], first: [(f64, f64); 2]) -> Prior {
+    fn expectations(&self, cells: &[Likelihood]) -> Expectations {
         let (mut of_shift, mut of_c, mut silent) = ([0.0; 3], [0.0; 3], 0.0);
         let mut hint_errors = [0.0; HINT_ERRORS.len()];
         for cell in cells {
@@ -58,13 +68,17 @@ impl Population {
             }
             of_c.iter_mut().zip(&moments).for_each(|(sum, moment)| *sum += dot(&prior, moment) / evidence);
         }
+        [[of_shift[0], of_shift[1], of_shift[2], 0.0], [of_c[0], of_c[1], of_c[2], silent], hint_errors]
+    }
+
+    fn maximum(&self, [of_shift, of_c, hint_errors]: Expectations, n_cells: usize, first: [(f64, f64); 2]) -> Prior {
         let spreads = [0, 1].map(|which| {
-            let ([count, sum, squares], (centre, spread)) = ([of_shift, of_c][which], first[which]);
+            let ([count, sum, squares, _], (centre, spread)) = ([of_shift, of_c][which], first[which]);
             let mean = (sum + FIRST_WEIGHT * centre) / (count + FIRST_WEIGHT);
             let scatter = squares - 2.0 * mean * sum + count * mean * mean + FIRST_WEIGHT * spread * spread;
             (mean, (scatter / (count + FIRST_WEIGHT)).sqrt().max(LEAST_SPREADS[which]))
         });
-        let silent = (silent + FIRST_WEIGHT * FIRST_SILENT) / (cells.len() as f64 + FIRST_WEIGHT);
+        let silent = (of_c[3] + FIRST_WEIGHT * FIRST_SILENT) / (n_cells as f64 + FIRST_WEIGHT);
         let best = hint_errors.into_iter().fold(f64::MIN, f64::max);
         Prior::new([&self.shifts, &self.c_logits], spreads, silent, hint_errors.map(|log| exp(log - best) + OUTLIER))
     }

@@ -12,6 +12,7 @@ use libm::{exp, log};
 use crate::evidence::Profile;
 use crate::evidence::histogram::Histogram;
 use crate::kernels::float::{ln_1p, rough_exp};
+use crate::kernels::parallel;
 use crate::kernels::simd::vectorized;
 use crate::options::Design;
 use crate::stats::Count;
@@ -109,7 +110,7 @@ impl Population {
         let mut population =
             Self { design, per_effort, purity, shifts, c_logits, bins, information: scatter / total.count.rows, prior };
 
-        let cells: Vec<Likelihood> = cells.iter().map(|cell| vectorized!(_ => population.likelihood(cell))).collect();
+        let cells = parallel::map(cells.len() * 64, cells, |cell| vectorized!(_ => population.likelihood(cell)));
         population.fit_prior(&cells, logit(c));
         population
     }

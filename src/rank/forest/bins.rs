@@ -3,19 +3,20 @@
 use std::hint::select_unpredictable;
 
 use fearless_simd::prelude::*;
-use fearless_simd::{f64x8, i64x8};
+use fearless_simd::{f64x8, i64x8, u8x64};
 
 use crate::kernels::simd::vectorized;
 use crate::table::column::BLOCK;
 
-/// Values that are compared with an edge side by side, and that are searched for side by side.
+/// Values that are compared with an edge side by side.
 pub const STEP: usize = 32;
-const SEARCHES: usize = 4;
 /// With fewer values or edges, comparing with every edge is faster than a search.
 const FEWEST_SEARCHED: usize = 512;
 const FEWEST_EDGES_SEARCHED: usize = 12;
-/// The edges' range is cut into this many equal cells, so that most hold one edge or none.
-const CELLS: usize = 1024;
+/// The edges' range is cut into this many equal cells, so that most values lie in one without an edge.
+const CELLS: usize = 4096;
+/// Marks a cell that has an edge. No bin has this bit.
+const HAS_EDGE: u8 = 128;
 
 /// There are at most `TOP_CODE` edges, in any order. NaN gets the bin `missing`.
 pub fn append_bins(edges: &[f64], missing: u8, values: &[f64], lanes: &mut Vec<u8>) {
@@ -26,14 +27,14 @@ pub fn append_bins(edges: &[f64], missing: u8, values: &[f64], lanes: &mut Vec<u
     }
 }
 
-/// A binary search without branches, from the first edge of the value's cell, for as long as the fullest cell needs.
+/// Looks up each value's cell. Where that has edges, a binary search without branches goes on from the first.
 fn search(edges: &[f64], missing: u8, values: &[f64], lanes: &mut Vec<u8>) {
     let mut sorted = [f64::INFINITY; 256];
     sorted.iter_mut().zip(edges).for_each(|(slot, edge)| *slot = edge.min(f64::INFINITY));
     sorted[..edges.len()].sort_unstable_by(f64::total_cmp);
     let edges = &sorted[..edges.len()];
     let (low, scale) = (edges[0], CELLS as f64 / (edges[edges.len() - 1] - edges[0]));
-    // Any order-keeping map would do. With an infinite range, or none, it is a poor one.
+    // Any order-keeping map would do. With an infinite range, or none, it is a poor one. NaN shares the first edge's cell.
     let cell = move |value: f64| {
         let place = (value - low) * scale;
         let place = if place > 0.0 { place } else { 0.0 };
@@ -45,32 +46,37 @@ fn search(edges: &[f64], missing: u8, values: &[f64], lanes: &mut Vec<u8>) {
     for together in edges.chunk_by(|&a, &b| cell(a) == cell(b)) {
         let end = cell(together[0]) % CELLS + 1;
         starts[filled..end].fill(n_below);
+        starts[end - 1] |= HAS_EDGE;
         (filled, n_below, fullest) = (end, n_below + together.len() as u8, fullest.max(together.len()));
     }
 
-    let (mut bins, mut last) = ([0; BLOCK], [0.0; SEARCHES]);
+    let (mut cells, mut bins) = ([0u16; BLOCK], [0u8; BLOCK]);
     for values in values.chunks(BLOCK) {
-        vectorized!(_ => bins.iter_mut().zip(values).for_each(|(slot, &value)| *slot = cell(value)));
-        let (whole, rest) = values.as_chunks::<SEARCHES>();
-        last[..rest.len()].copy_from_slice(rest);
-        for (index, bins) in bins.as_chunks_mut::<SEARCHES>().0.iter_mut().enumerate().take(whole.len() + 1) {
-            let values = whole.get(index).unwrap_or(&last);
-            let mut below = bins.map(|cell| usize::from(starts[cell % CELLS]));
-            let mut step = 1 << fullest.ilog2();
-            while step > 0 {
-                for (below, &value) in below.iter_mut().zip(values) {
-                    *below = select_unpredictable(sorted[(*below + step - 1) % 256] < value, *below + step, *below);
+        vectorized!(simd => {
+            cells.iter_mut().zip(values).for_each(|(slot, &value)| *slot = cell(value) as u16);
+            look_up(&starts, &cells[..values.len()], &mut bins);
+            for (bins, values) in bins.as_chunks_mut::<64>().0.iter_mut().zip(values.chunks(64)) {
+                let mut open = u8x64::from_slice(simd, bins).simd_ge(HAS_EDGE).to_bitmask() & u64::MAX >> (64 - values.len());
+                while open != 0 {
+                    let at = open.trailing_zeros() as usize % 64;
+                    let (mut below, mut step) = (usize::from(bins[at] & !HAS_EDGE), 1 << fullest.ilog2());
+                    while step > 0 {
+                        below = select_unpredictable(sorted[(below + step - 1) % 256] < values[at], below + step, below);
+                        step /= 2;
+                    }
+                    bins[at] = if values[at].is_nan() { missing } else { below as u8 };
+                    open &= open - 1;
                 }
-                step /= 2;
             }
-            *bins = below;
-        }
-        let start = lanes.len();
-        lanes.resize(start + values.len(), 0);
-        vectorized!(_ => for ((slot, &bin), value) in lanes[start..].iter_mut().zip(&bins).zip(values) {
-            *slot = if value.is_nan() { missing } else { bin as u8 };
         });
+        lanes.extend_from_slice(&bins[..values.len()]);
     }
+}
+
+// Vectorised, it would insert bytes one by one.
+#[inline(never)]
+fn look_up(table: &[u8; CELLS], cells: &[u16], bins: &mut [u8]) {
+    bins.iter_mut().zip(cells).for_each(|(bin, &cell)| *bin = table[usize::from(cell) % CELLS]);
 }
 
 /// Compares each value with every edge.
