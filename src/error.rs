@@ -35,8 +35,6 @@ pub enum Error {
          use method=tice.Forest()"
     )]
     TooManyLevels { column: String, limit: usize },
-    #[error("fold column {column:?} holds {value}, but a fold is a whole number from 0 to {last}")]
-    FoldValue { column: String, value: String, last: usize },
     #[error(
         "unit column {column:?} has nulls, so it is not known whose rows those are. Drop them with \
          .drop_nulls({column:?}), or give each an id"

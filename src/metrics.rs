@@ -20,13 +20,9 @@ struct Population {
 
 impl Population {
     fn new(all: Count, prior: Option<f64>, design: Design) -> Option<Self> {
-        let (size, labeled) = (Self::members(all, design), f64::from(all.labeled));
+        let (size, labeled) = (design.described(all.into()), f64::from(all.labeled));
         let known = if design == Design::Single { labeled } else { 0.0 };
         (labeled > 0.0 && size > 0.0).then_some(Self { design, labeled, size, positives: (prior? * size).max(known) })
-    }
-
-    fn members(count: Count, design: Design) -> f64 {
-        f64::from(if design == Design::Single { count.rows } else { count.unlabeled() })
     }
 }
 
@@ -53,7 +49,7 @@ pub fn of_predictions(group: &Group, options: &Options) -> Result<[Option<f64>; 
     else {
         return Ok([None; 4]);
     };
-    let (recall, called) = (f64::from(called.labeled) / labeled, Population::members(called, design));
+    let (recall, called) = (f64::from(called.labeled) / labeled, design.described(called.into()));
     // No more can be right than were called, and no more can be wrong than are negative.
     let right = (recall * positives).max(called - (size - positives)).min(called);
     Ok([
@@ -78,7 +74,7 @@ pub fn of_scores(group: &Group, options: &Options) -> Result<[Option<f64>; 2]> {
         unlabeled_above += unlabeled[unlabeled_above..].iter().take_while(|&&score| score < tie[0]).count();
         let unlabeled_tied = unlabeled[unlabeled_above..].iter().take_while(|&&score| score == tie[0]).count();
         let members = |labeled: usize, unlabeled: usize| {
-            Population::members(Count { rows: (labeled + unlabeled) as u32, labeled: labeled as u32 }, design)
+            design.described(Count::from_classes([unlabeled as f64, labeled as f64]))
         };
         let above = members(labeled_above, unlabeled_above);
         labeled_above += tie.len();

@@ -1,9 +1,11 @@
 //! One group's direct estimate: the model's mean over its unchecked rows, plus the model's mean miss on its sample.
 
 use super::calibration::{Calibration, Draw};
-use super::class::{Class, mean, ratio, to_chance, to_odds};
+use super::class::Class;
 use super::fairness::Offer;
 use super::sharing::Shift;
+use crate::stats::odds::{to_chance, to_odds};
+use crate::stats::{mean, ratio};
 
 /// The variance is this mix of the observed misses' and the model's, so that a lucky sample doesn't claim certainty.
 pub const OBSERVED_SHARE: f64 = 0.5;

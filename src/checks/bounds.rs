@@ -4,9 +4,9 @@ use std::array::from_fn;
 use std::ops::Range;
 
 use super::Check;
-use super::class::{Class, Positives, ratio};
+use super::class::{Class, Positives};
 use super::fairness::Imbalance;
-use crate::stats::wilson;
+use crate::stats::{effective_size, ratio, wilson};
 
 /// Checks overrule the labels when they differ by this many standard errors.
 const CONTRADICTION: f64 = 3.0;
@@ -70,8 +70,9 @@ impl Stretch {
             found: sum(|check, positive| check.weight * positive),
             unchecked: (mass - checked).max(0.0),
             rate: sum(|check, positive| check.expanded() * positive) / expanded,
-            // Kish's effective number, cut for the luck of the unchecked rows themselves.
-            trials: expanded / sum(|c, _| c.expanded() * c.expanded()) * expanded * (1.0 - checked / mass).max(0.01),
+            // It is cut for the luck of the unchecked rows themselves.
+            trials: effective_size(expanded, sum(|c, _| c.expanded() * c.expanded()))
+                * (1.0 - checked / mass).max(0.01),
         })
     }
 

@@ -4,12 +4,13 @@ use std::array::from_fn;
 
 use libm::{exp, log};
 
-use super::class::{mean, ratio, to_chance, to_odds};
 use super::{COVARIATES, Check};
 use crate::evidence::Profile;
 use crate::evidence::histogram::Histogram;
 use crate::options::Design;
 use crate::stats::linear::{Gram, dot};
+use crate::stats::odds::{to_chance, to_odds};
+use crate::stats::{mean, ratio};
 
 /// Labelling favours the obvious cases, so the guess takes c to be this share of the rate among the top labels.
 const TYPICAL_FREQUENCY: f64 = 0.65;

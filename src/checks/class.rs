@@ -2,6 +2,7 @@
 
 use super::Check;
 use crate::evidence::histogram::Histogram;
+use crate::stats::{effective_size, ratio};
 
 pub struct Class<'a> {
     /// The weight in each bin.
@@ -25,7 +26,7 @@ impl<'a> Class<'a> {
             masses: histogram.bins.iter().map(|bin| bin.mass.classes()[class].max(0.0)).collect(),
             mass,
             rows,
-            effective_rows: ratio(mass, ratio(squares, mass)).max(1.0),
+            effective_rows: effective_size(mass, squares).max(1.0),
             thinning: (1.0 / sampled.max(1.0) - 1.0 / rows.max(1.0)).max(0.0),
             checks,
         }
@@ -63,22 +64,4 @@ impl<'a> Class<'a> {
 pub struct Positives {
     pub value: Option<f64>,
     pub limits: [f64; 2],
-}
-
-/// 0 where there is nothing to divide by.
-pub fn ratio(part: f64, whole: f64) -> f64 {
-    if whole > 0.0 { part / whole } else { 0.0 }
-}
-
-/// The mean of `values` with `weights`.
-pub fn mean(weights: &[f64], values: impl IntoIterator<Item = f64>) -> f64 {
-    ratio(weights.iter().zip(values).map(|(weight, value)| weight * value).sum(), weights.iter().sum())
-}
-
-pub fn to_chance(odds: f64) -> f64 {
-    odds / (1.0 + odds)
-}
-
-pub fn to_odds(chance: f64) -> f64 {
-    chance / (1.0 - chance)
 }

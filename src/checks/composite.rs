@@ -2,8 +2,8 @@
 
 use super::area::{Area, OBSERVED_SHARE};
 use super::calibration::Draw;
-use super::class::ratio;
 use super::sharing::{Prediction, Shifts};
+use crate::stats::ratio;
 
 /// A group with this many checks rests half on its direct estimate, however alike the other groups are.
 const OWN_CHECKS: f64 = 40.0;

@@ -5,6 +5,7 @@ use crate::error::Result;
 use crate::rank::Ranking;
 use crate::sample::weights::Factor;
 use crate::sample::{Observation, Observations};
+use crate::stats;
 use crate::table::Group;
 use crate::table::column::Column;
 use crate::table::values::Values;
@@ -28,19 +29,17 @@ pub struct Covariate<'a> {
 impl<'a> Covariate<'a> {
     pub fn leading(group: &Group<'a>, observations: &Observations, ranking: &Ranking) -> Vec<Self> {
         let rows = first_rows(observations, ranking.sample.observations.iter().take(SCALE_ROWS));
-        let mut shares: Vec<(Column, f64)> =
-            group.features.iter().copied().zip(ranking.forest.iter().flat_map(|forest| forest.importances())).collect();
-        shares.retain(|(column, _)| !matches!(column.values(), Values::Text(_)));
-        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
-        shares.into_iter().filter_map(|(column, share)| Self::new(column, share, &rows)).take(COVARIATES).collect()
+        let leading = ranking.leading_features(usize::MAX).into_iter().map(|(at, share)| (group.features[at], share));
+        let ordered = leading.filter(|(column, _)| !matches!(column.values(), Values::Text(_)));
+        ordered.filter_map(|(column, share)| Self::new(column, share, &rows)).take(COVARIATES).collect()
     }
 
     fn new(column: Column<'a>, importance: f64, rows: &[u32]) -> Option<Self> {
         let mut values = column.gather(rows, &mut Vec::new()).to_vec();
         values.retain(|value| value.is_finite());
-        let median = median_of(&mut values)?;
+        let median = stats::median(&mut values);
         let mut distances: Vec<f64> = values.iter().map(|value| (value - median).abs()).filter(|&d| d > 0.0).collect();
-        let mut covariate = Self { column, importance, median, scales: [1.0 / median_of(&mut distances)?, 1.0] };
+        let mut covariate = Self { column, importance, median, scales: [1.0 / stats::median(&mut distances), 1.0] };
         let squares: f64 = values.iter().map(|&value| covariate.squashed(value) * covariate.squashed(value)).sum();
         covariate.scales[1] = (values.len() as f64 / squares).sqrt();
         covariate.scales.iter().all(|scale| scale.is_normal()).then_some(covariate)
@@ -63,10 +62,6 @@ impl<'a> Covariate<'a> {
     }
 }
 
-fn median_of(values: &mut [f64]) -> Option<f64> {
-    (!values.is_empty()).then(|| *values.select_nth_unstable_by(values.len() / 2, f64::total_cmp).1)
-}
-
 fn first_rows<'a>(observations: &Observations, chosen: impl Iterator<Item = &'a Observation>) -> Vec<u32> {
     chosen.map(|observation| observations.rows(observation)[0].row).collect()
 }
@@ -76,8 +71,8 @@ pub fn attach(found: &mut [Found], group: &Group, observations: &Observations, r
     let (sample, weights, most) = (&ranking.sample, Factor::weights(group)?, ROWS_PER_CHECK * found.len());
     let unlabeled =
         || sample.observations.iter().zip(&sample.scores).filter(|(observation, _)| !observation.labeled).take(most);
-    let mass = |observation| weights.of(observations, observation) * f64::from(observations.weight(observation).rows);
-    let cells: Vec<(usize, f64)> = unlabeled().map(|(one, &score)| (ranking.edges.bin(score), mass(one))).collect();
+    let cells: Vec<(usize, f64)> =
+        unlabeled().map(|(one, &score)| (ranking.edges.bin(score), weights.sum(observations, one))).collect();
     let mut masses = vec![0.0; ranking.edges.n_bins()];
     cells.iter().for_each(|&(bin, mass)| masses[bin] += mass);
 

@@ -1,7 +1,8 @@
 //! Whether checks lie along the ranking as a random sample would.
 
 use super::Check;
-use super::class::{Class, mean, ratio};
+use super::class::Class;
+use crate::stats::{mean, ratio};
 
 /// With fewer checks than this, no test could tell a sample from suspects.
 pub const FEWEST_CHECKS: usize = 10;

@@ -51,7 +51,7 @@ impl GroupChecks {
             covariates::attach(&mut found, group, observations, ranking)?;
         }
 
-        let sample = Count::<f64>::from(ranking.sample.labeled.iter().copied().collect::<Count>());
+        let sample = Count::<f64>::from(ranking.sample.count());
         let shares = sample.over(evidence.independent.into());
         let mut checks =
             Self { verification: None, sampled: Count::<f64>::from(evidence.totals).times(shares).classes() };
@@ -81,14 +81,14 @@ impl GroupChecks {
 pub struct Known(Vec<f64>);
 
 impl Known {
-    pub fn new(group: &Group, observations: &Observations) -> Result<Self> {
+    pub fn new(group: &Group, observations: Option<&Observations>) -> Result<Self> {
         let marks = Marks::classes(group)?;
         if marks.iter().next().is_none() {
             return Ok(Self(Vec::new()));
         }
         let mut classes = vec![f64::NAN; group.n_rows()];
         marks.iter().for_each(|(row, class)| classes[row] = class);
-        if observations.are_units() {
+        if let Some(observations) = observations.filter(|observations| observations.are_units()) {
             observations.for_each(|unit| {
                 let rows = observations.rows(&unit).iter().map(|entry| entry.row as usize);
                 let class = rows.clone().map(|row| classes[row]).fold(f64::NAN, f64::max);

@@ -26,13 +26,14 @@ pub use outcome::Checked;
 pub use plan::review;
 pub use read::{Found, of_rows, read};
 
-use crate::evidence::histogram::{Bin, Histogram};
+use crate::evidence::histogram::Histogram;
 use crate::kernels::float::ordered;
 use crate::options::Options;
 use crate::report::Estimate;
 use crate::stats::isotonic::{falling_rates, falling_strictly};
+use crate::stats::odds::to_chance;
 use crate::stats::{Count, odds};
-use class::{Class, to_chance};
+use class::Class;
 use survey::{Classes, Survey};
 
 pub const COVARIATES: usize = 8;
@@ -59,6 +60,16 @@ impl Check {
     /// The weight that it stands for, up to a factor if its chance is unknown.
     fn expanded(&self) -> f64 {
         self.weight / self.chance.unwrap_or(1.0)
+    }
+
+    /// What must agree for the checks of a row's copies to be one check.
+    pub fn kind(&self) -> impl Ord + use<> {
+        (self.labeled, self.group, self.bin, self.positive, self.chance.map(ordered))
+    }
+
+    /// One check for `copies`, which are of one kind and in the order of their weights.
+    pub fn merged(copies: impl Iterator<Item = Self>) -> Self {
+        copies.reduce(|a, b| Self { rows: a.rows + b.rows, weight: a.weight + b.weight, ..a }).unwrap_or_default()
     }
 
     fn order(&self) -> impl Ord + use<> {
@@ -96,10 +107,7 @@ impl Verification {
         let has_false_labels = checks.iter().any(|check| check.labeled && check.positive == Some(false));
         let mut verification = Self { checks, surveys: [None, None] };
         let mut pooled = Histogram::default();
-        for site in (0..n_groups).map(&site) {
-            pooled.bins.resize(site.histogram.bins.len(), Bin::default());
-            pooled.bins.iter_mut().zip(&site.histogram.bins).for_each(|(sum, &bin)| *sum += bin);
-        }
+        (0..n_groups).for_each(|group| pooled += &site(group).histogram);
         let survey = |labeled: bool| {
             let mut own = verification.checks.iter().filter(|check| check.labeled == labeled).peekable();
             own.peek().filter(|_| has_false_labels || !labeled)?;

@@ -2,12 +2,13 @@
 
 use super::bounds::mend;
 use super::calibration::guess;
-use super::class::{Class, Positives, ratio, to_chance};
+use super::class::{Class, Positives};
 use super::composite::Share;
 use super::{Site, Verification};
 use crate::options::{Design, Options};
 use crate::report::{Estimate, Posterior, Status};
-use crate::stats::wilson;
+use crate::stats::odds::to_chance;
+use crate::stats::{effective_size, ratio, wilson};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Checked {
@@ -62,9 +63,8 @@ impl Verification {
         let centre = [hidden.value.unwrap_or(hidden.limits[0]), true_labels];
         let middle = ((centre[0] + counted * centre[1]) / whole).min(1.0);
         let total = site.histogram.total();
-        let squares = if is_single { total.square_mass.rows } else { total.square_mass.unlabeled() };
         let independent = ratio(before.n_independent as f64, total.count.rows).min(1.0);
-        let trials = (ratio(whole, squares) * whole * independent).max(1.0);
+        let trials = (effective_size(whole, options.design.described(total.square_mass)) * independent).max(1.0);
         let limit = |side: usize, z: f64| {
             let reaches = [hidden.limits[side] - centre[0], counted * (known.limits[side] - centre[1])];
             let [hidden, known] = reaches.map(|reach| reach.abs() / whole);

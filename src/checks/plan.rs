@@ -1,7 +1,6 @@
 //! Which rows to check: doubtful ones most often (Neyman's allocation), spread over the ranking and the leading features.
 
 use super::calibration::guess;
-use super::class::{mean, ratio};
 use super::covariates::Covariate;
 use super::read::Marks;
 use super::strata::{self, AXES, Candidate};
@@ -12,6 +11,7 @@ use crate::options::Options;
 use crate::rank::Ranking;
 use crate::sample::Observations;
 use crate::sample::weights::Factor;
+use crate::stats::{mean, ratio};
 use crate::table::Group;
 
 /// On real labels the top of a ranking is seldom pure, so no row is taken to be surer than this.

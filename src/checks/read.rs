@@ -1,7 +1,7 @@
 //! Reads `verified=` and `review=` into checks.
 
 use super::Check;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kernels::float::ordered;
 use crate::sample::weights::Factor;
 use crate::sample::{Observation, Observations};
@@ -42,12 +42,7 @@ impl Marks {
         }
         // The least, so that the message doesn't depend on the order of the rows.
         match marks.iter().map(|mark| mark.1).filter(|&value| !is_valid(value)).reduce(f64::min) {
-            Some(value) => Err(Error::Value {
-                role,
-                column: column.name().to_owned(),
-                value: value.to_string(),
-                rule: rule.to_owned(),
-            }),
+            Some(value) => Err(column.refusal(role, value, rule)),
             None => Ok(Self(marks)),
         }
     }
@@ -114,11 +109,9 @@ pub fn read(group: &Group, observations: &Observations) -> Result<Vec<Found>> {
             };
             return found.push(Found { check, ..own[0] });
         }
-        let kind = |one: &Found| (one.check.labeled, one.check.positive, one.check.chance.map(ordered));
-        own.sort_unstable_by_key(|one| (kind(one), ordered(one.check.weight)));
-        for copies in own.chunk_by(|a, b| kind(a) == kind(b)) {
-            let (rows, weight) = (copies.len() as f64, copies.iter().map(|one| one.check.weight).sum());
-            found.push(Found { check: Check { rows, weight, ..copies[0].check }, ..copies[0] });
+        own.sort_unstable_by_key(|one| (one.check.kind(), ordered(one.check.weight)));
+        for copies in own.chunk_by(|a, b| a.check.kind() == b.check.kind()) {
+            found.push(Found { check: Check::merged(copies.iter().map(|one| one.check)), ..copies[0] });
         }
     });
     Ok(found)

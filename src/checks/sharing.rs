@@ -2,7 +2,7 @@
 
 use libm::{exp, log};
 
-use super::class::ratio;
+use crate::stats::ratio;
 
 /// The spreads between groups that are tried, in log odds: this many, from the least up by a constant factor.
 const SPREADS: i32 = 22;

@@ -4,9 +4,11 @@ use std::ops::Range;
 
 use super::area::Area;
 use super::calibration::{Calibration, Draw};
-use super::class::{Class, mean, ratio, to_chance, to_odds};
+use super::class::Class;
 use super::composite::{Share, combine};
 use super::fairness::{FEWEST_CHECKS, Offer, Screening, Verdict};
+use crate::stats::odds::{to_chance, to_odds};
+use crate::stats::{mean, ratio};
 
 /// A group's hint is halved at this many rows, which say little of its mix.
 const HINT_ROWS: f64 = 30.0;

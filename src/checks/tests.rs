@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
-use super::class::{mean, ratio};
 use super::*;
+use crate::evidence::histogram::Bin;
 use crate::kernels::random::{Random, fraction};
 use crate::options::{Design, ForestOptions, Method};
 use crate::report::Status;
+use crate::stats::{mean, ratio};
 
 const BINS: usize = 8;
 const OPTIONS: Options = Options {

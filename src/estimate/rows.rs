@@ -31,7 +31,7 @@ pub fn posterior(group: &Group, options: &Options) -> Result<Vec<f64>> {
     let observations = Observations::new(group, options.seed)?;
     let mut chances =
         chances(group, &observations, options)?.map_or_else(|| vec![f64::NAN; group.n_rows()], |found| found.0);
-    Known::new(group, &observations)?.overwrite(&mut chances);
+    Known::new(group, Some(&observations))?.overwrite(&mut chances);
     Ok(chances)
 }
 
@@ -61,7 +61,7 @@ pub fn q_value(group: &Group, options: &Options) -> Result<Vec<f64>> {
 /// The posterior of each row and the status that it rests on, if there is an estimate.
 fn chances(group: &Group, observations: &Observations, options: &Options) -> Result<Option<(Vec<f64>, Status)>> {
     let (weights, efforts, design) = (Factor::weights(group)?, Factor::efforts(group)?, options.design);
-    let known = Known::new(group, observations)?;
+    let known = Known::new(group, Some(observations))?;
     let is_all_positive = observations.total.unlabeled() == 0 && design == Design::Single && known.is_empty();
     if group.n_rows() == 0 || (is_all_positive && weights.largest() > 0.0) {
         return Ok(Some((vec![1.0; group.n_rows()], Status::AllLabeled)));

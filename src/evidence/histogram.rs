@@ -9,7 +9,7 @@ use crate::options::Design;
 use crate::rank::{Edges, Ranking};
 use crate::sample::weights::Factor;
 use crate::sample::{Observation, Observations};
-use crate::stats::{Count, Totals};
+use crate::stats::{Count, Totals, effective_size};
 use crate::table::Group;
 
 /// Enough observations to measure the spread of the weights.
@@ -58,7 +58,7 @@ impl Bin {
     /// Kish's effective number of the rows that the prior describes, of which `independent` repeat no other.
     pub fn effective_size(&self, independent: Totals, design: Design) -> f64 {
         let [count, mass, squares] = [self.count, self.mass, self.square_mass].map(|sums| design.described(sums));
-        (mass / squares * mass * design.described(independent.into()) / count).max(1.0)
+        (effective_size(mass, squares) * design.described(independent.into()) / count).max(1.0)
     }
 
     /// Each class with `count` times the rows, whose weights are `weight` times as large.
@@ -88,6 +88,13 @@ impl AddAssign for Bin {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Histogram {
     pub bins: Vec<Bin>,
+}
+
+impl AddAssign<&Self> for Histogram {
+    fn add_assign(&mut self, other: &Self) {
+        self.bins.resize(self.bins.len().max(other.bins.len()), Bin::default());
+        self.bins.iter_mut().zip(&other.bins).for_each(|(sum, &bin)| *sum += bin);
+    }
 }
 
 impl Histogram {

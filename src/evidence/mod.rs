@@ -14,7 +14,7 @@ mod shape;
 use serde::{Deserialize, Serialize};
 
 pub use frequency::FrequencyPosterior;
-pub use profile::{Profile, bias_bound};
+pub use profile::Profile;
 
 use crate::error::Result;
 use crate::options::Design;
@@ -52,6 +52,13 @@ pub struct Ceiling {
     pub has_plateau: bool,
 }
 
+impl Ceiling {
+    /// The estimate of the label frequency.
+    pub fn c(&self) -> f64 {
+        self.posterior.quantile(0.5)
+    }
+}
+
 impl Evidence {
     pub fn new(group: &Group, observations: &Observations, ranking: Option<&Ranking>, design: Design) -> Result<Self> {
         let totals = group.totals.unwrap_or(observations.total.into());
@@ -62,8 +69,7 @@ impl Evidence {
         };
         let mut histogram = Histogram::new(group, observations, ranking, &ranking.edges)?;
         effort::calibrate(&mut histogram, group, observations, ranking, design)?;
-        let observed: Count = ranking.sample.labeled.iter().copied().collect();
-        let curve = curve_of(&histogram, observed.into(), design);
+        let curve = curve_of(&histogram, ranking.sample.count().into(), design);
         let finding = match Finding::new(&curve, observations.is_coarse()) {
             Finding::Ceiling(_) if leak::is_leaking(group, observations, ranking, &curve, design) => Finding::Leak,
             finding => finding,

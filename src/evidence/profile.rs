@@ -108,12 +108,6 @@ impl<'a> Profile<'a> {
     }
 }
 
-/// The bound of `Profile::highest_prior`, for one use.
-pub fn bias_bound(histogram: &Histogram, c: f64, max_bias: f64, design: Design) -> f64 {
-    let profile = Profile::new(histogram, design);
-    profile.highest_prior(&profile.rates(), c, max_bias)
-}
-
 /// The squared coefficient of variation.
 fn variation(count: f64, sum: f64, squares: f64) -> f64 {
     if sum > 0.0 { (count * (squares / sum) / sum - 1.0).max(0.0) } else { 0.0 }
@@ -165,7 +159,8 @@ mod tests {
         let histogram = Histogram { bins };
         for (max_bias, purities) in [(1.0, [1.0, 0.5, 0.1, 0.02]), (3.0, [1.0, 1.0, 0.3, 0.06])] {
             let expected = purities.iter().sum::<f64>() / 4.0;
-            assert!((bias_bound(&histogram, 0.5, max_bias, Design::Single) - expected).abs() < 1e-12);
+            let profile = Profile::new(&histogram, Design::Single);
+            assert!((profile.highest_prior(&profile.rates(), 0.5, max_bias) - expected).abs() < 1e-12);
         }
     }
 

@@ -28,7 +28,7 @@ pub struct Band<'a> {
 
 /// From the highest down. There are none unless one levels off below `whole`, the sum of all `members`.
 pub fn bands<'a>(members: &Members<'a>, whole: &Evidence, design: Design) -> Option<Vec<Band<'a>>> {
-    let usual = whole.ceiling()?.posterior.quantile(0.5) * Profile::new(&whole.histogram, design).per_effort;
+    let usual = whole.ceiling()?.c() * Profile::new(&whole.histogram, design).per_effort;
     let (mut bands, mut differ) = (Vec::<Band>::new(), false);
     for members in by_height(members, whole.totals) {
         let (histogram, independent) = members.sum(|_, _| 1.0);

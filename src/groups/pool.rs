@@ -50,8 +50,7 @@ impl Members<'_> {
     /// The sum of all histograms, with each cell's efforts multiplied by a factor, and their independent observations.
     pub fn sum(&self, factor: impl Fn(usize, Totals) -> f64 + Sync) -> (Histogram, Totals) {
         let add = |(mut sum, count): (Histogram, Totals), (part, more): (Histogram, Totals)| {
-            sum.bins.resize(part.bins.len(), Bin::default());
-            sum.bins.iter_mut().zip(part.bins).for_each(|(sum, bin)| *sum += bin);
+            sum += &part;
             (sum, count + more)
         };
         let scaled = |&(cell, totals): &(usize, Totals)| {
@@ -102,7 +101,7 @@ impl<'a> Pool<'a> {
         let stride = members.cells.len().div_ceil(MOST_LEARNED_CELLS).max(1);
         let picked: Vec<Histogram> = members.cells.iter().step_by(stride).map(|&(cell, _)| histogram(cell).0).collect();
         let around = |whole: Evidence| {
-            let purity = purity(&whole.histogram, whole.ceiling()?.posterior.quantile(0.5), options.design);
+            let purity = purity(&whole.histogram, whole.ceiling()?.c(), options.design);
             let alone = Alone::from_evidence(&whole, options);
             let prior = alone.estimate.class_prior?.max(f64::MIN_POSITIVE);
             let population = Population::learn(purity, &all, &picked, options.design);
@@ -131,7 +130,7 @@ impl<'a> Pool<'a> {
     }
 
     fn hidden(&self) -> f64 {
-        let c = self.whole.ceiling().map_or(1.0, |ceiling| ceiling.posterior.quantile(0.5));
+        let c = self.whole.ceiling().map_or(1.0, |ceiling| ceiling.c());
         Profile::new(&self.whole.histogram, self.options.design).hidden(c)
     }
 

@@ -73,7 +73,7 @@ impl Shared {
 
     /// The evidence's histogram is `plain` with a correction that only rows can show.
     fn learn_effort(&mut self, plain: &Histogram, design: Design) {
-        let Some(c) = self.evidence.ceiling().map(|ceiling| ceiling.posterior.quantile(0.5)) else { return };
+        let Some(c) = self.evidence.ceiling().map(|ceiling| ceiling.c()) else { return };
         let [right, plain] = [&self.evidence.histogram, plain].map(|histogram| Profile::new(histogram, design));
         self.of_effort = [
             right.total.mass_effort.over(plain.total.mass_effort),

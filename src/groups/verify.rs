@@ -26,24 +26,18 @@ pub struct Verified {
 }
 
 impl Verified {
-    /// Rests `cells` on the checks. If the table `has_copies`, checks of identical rows in a cell are one check.
-    pub fn apply(
-        cells: &mut Vec<Cell>,
+    /// Also returns `cells` as they rest on the checks. If the table `has_copies`, a cell's identical rows make one check.
+    pub fn new(
+        cells: &[Cell],
         mut keyed: Vec<KeyedCheck>,
         has_copies: bool,
         histogram: impl Fn(usize) -> Histogram + Sync,
         options: &Options,
-    ) -> Self {
-        let kind = |KeyedCheck(check, key): &KeyedCheck| {
-            (check.group, check.bin, check.labeled, check.positive, check.chance.map(ordered), *key)
-        };
+    ) -> (Self, Vec<Cell>) {
+        let kind = |KeyedCheck(check, key): &KeyedCheck| (check.group, check.kind(), *key);
         keyed.sort_unstable_by_key(|one| (kind(one), ordered(one.0.weight)));
-        let merged = |copies: &[KeyedCheck]| Check {
-            rows: copies.len() as f64,
-            weight: copies.iter().map(|one| one.0.weight).sum(),
-            ..copies[0].0
-        };
-        let checks: Vec<Check> = keyed.chunk_by(|a, b| has_copies && kind(a) == kind(b)).map(merged).collect();
+        let copies = keyed.chunk_by(|a, b| has_copies && kind(a) == kind(b));
+        let checks: Vec<Check> = copies.map(|copies| Check::merged(copies.iter().map(|one| one.0))).collect();
 
         let site = |cell: usize| Site {
             histogram: Cow::Owned(histogram(cell)),
@@ -65,9 +59,8 @@ impl Verified {
             // A cell that is all positive, or all negative, shows no shape.
             shapes.find(|chances| chances.first() > chances.last())
         });
-        let true_labels;
-        (*cells, true_labels) = parallel::map(cells.len() * 1024, 0..cells.len(), result).into_iter().unzip();
-        Self { checks, chances, true_labels }
+        let (cells, true_labels) = parallel::map(cells.len() * 1024, 0..cells.len(), result).into_iter().unzip();
+        (Self { checks, chances, true_labels }, cells)
     }
 
     /// A cell's unlabelled or labelled weight by bin without the checked rows, and the positives among those.

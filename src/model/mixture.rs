@@ -31,7 +31,7 @@ pub struct Mixture {
 
 impl Mixture {
     pub fn learn(whole: &Evidence, options: &Options) -> Option<Self> {
-        let purity = purity(&whole.histogram, whole.ceiling()?.posterior.quantile(0.5), options.design);
+        let purity = purity(&whole.histogram, whole.ceiling()?.c(), options.design);
         Self::new(
             &whole.histogram,
             &purity,

@@ -1,14 +1,14 @@
 //! A model's answers for rows. NaN stands for none.
 
 use super::{Model, Ranker, Scorer};
-use crate::checks::{self, Check};
+use crate::checks::Known;
 use crate::error::{Error, Result};
 use crate::groups::Chunk;
 use crate::kernels::parallel::{self, PIECE};
 use crate::report::Status;
 use crate::sample::Observations;
 use crate::sample::weights::Factor;
-use crate::stats::ExactSum;
+use crate::stats::{ExactSum, effective_size};
 
 /// The share of positives in some new rows.
 #[derive(Clone, Copy, Debug)]
@@ -66,15 +66,7 @@ impl Model {
                 .filter(|((_, hash), labeled)| *labeled && has_estimate(**hash))
                 .for_each(|((chance, _), _)| *chance = 1.0);
         }
-        match &units {
-            Some(units) => checks::read(&chunk.rows, units)?.iter().for_each(|one| {
-                units
-                    .rows(&one.observation)
-                    .iter()
-                    .for_each(|entry| settle(&mut chances[entry.row as usize], &one.check));
-            }),
-            None => checks::of_rows(&chunk.rows)?.iter().for_each(|(row, check)| settle(&mut chances[*row], check)),
-        }
+        Known::new(&chunk.rows, units.as_ref())?.overwrite(&mut chances);
         Ok(chances)
     }
 
@@ -95,9 +87,8 @@ impl Model {
         let mut masses = vec![ExactSum::new(1.0); self.rows.as_ref().map_or(1, |(ranker, _)| ranker.edges.n_bins())];
         counted().for_each(|(&bin, weight)| masses[usize::from(bin)].add(weight / largest));
         let masses: Vec<f64> = masses.into_iter().map(ExactSum::value).collect();
-        // Kish's effective number of rows.
         let squares = ExactSum::of(1.0, counted().map(|(_, weight)| (weight / largest).powi(2)));
-        let trials = masses.iter().sum::<f64>().powi(2) / squares;
+        let trials = effective_size(masses.iter().sum(), squares);
 
         let mixture = self.rows.as_ref().and_then(|(_, scorer)| scorer.mixture.as_ref());
         let found = mixture.and_then(|mixture| mixture.share(&masses, trials, self.options.z));
@@ -112,8 +103,4 @@ impl Model {
             status: found.map_or(fault, |found| found.1),
         }
     }
-}
-
-fn settle(chance: &mut f64, check: &Check) {
-    *chance = check.positive.map_or(*chance, f64::from);
 }

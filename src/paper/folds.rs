@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::codes::Codes;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kernels::random::Random;
 use crate::options::PaperOptions;
 use crate::sample::order::by_key;
@@ -47,7 +47,11 @@ fn given(column: Column) -> Result<Vec<Vec<u32>>> {
     for (row, &fold) in column.read(&mut Vec::new()).iter().enumerate() {
         if fold.fract() != 0.0 || !(0.0..MAX_FOLDS as f64).contains(&fold) {
             let value = if fold.is_nan() { "null".to_owned() } else { fold.to_string() };
-            return Err(Error::FoldValue { column: column.name().to_owned(), value, last: MAX_FOLDS - 1 });
+            return Err(column.refusal(
+                "fold",
+                value,
+                &format!("a fold is a whole number from 0 to {}", MAX_FOLDS - 1),
+            ));
         }
         members.resize(members.len().max(fold as usize + 1), Vec::new());
         members[fold as usize].push(row as u32);

@@ -17,6 +17,8 @@ use crate::options::PaperOptions;
 use crate::rules::{Candidate, MOST_CONDITIONS, Rule, RuleList};
 use crate::table::Group;
 
+/// The paper's first guess of the label frequency.
+const FIRST_C: f64 = 0.5;
 /// Each candidate for a rule costs a pass over the rows, and later ones mostly overlap the first.
 const MOST_CANDIDATES: usize = 40;
 
@@ -42,7 +44,7 @@ impl<'a> Paper<'a> {
     fn search(&self) -> (f64, Vec<Search<'_>>) {
         let start = |fold| Search::new(&self.bins, self.options, fold, self.folds.order.len());
         let mut searches: Vec<Search> = self.folds.ranges.iter().cloned().map(start).collect();
-        let mut c = 0.5;
+        let mut c = FIRST_C;
         for _ in 0..self.options.iterations {
             let found = parallel::map(self.group.cells(), &mut searches, |search| search.run(c));
             c = found.iter().sum::<f64>() / found.len() as f64;

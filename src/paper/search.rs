@@ -11,6 +11,9 @@ use crate::options::PaperOptions;
 use crate::stats::Count;
 
 const ROOT: usize = 0;
+/// The paper's default for delta falls with the estimate rows at this rate, down to a floor.
+const DELTA_FALL: f64 = 0.004;
+const LEAST_DELTA: f64 = 0.025;
 
 /// A node's tree rows and estimate rows.
 #[derive(Default)]
@@ -91,7 +94,8 @@ impl<'a> Search<'a> {
     pub fn run(&mut self, c: f64) -> f64 {
         let PaperOptions { delta, max_splits, min_rows, most_promising, .. } = *self.options;
         let root = &self.nodes[ROOT];
-        let delta = delta.unwrap_or_else(|| (1.0 / (1.0 + 0.004 * f64::from(root.estimate.rows))).max(0.025));
+        let delta =
+            delta.unwrap_or_else(|| (1.0 / (1.0 + DELTA_FALL * f64::from(root.estimate.rows))).max(LEAST_DELTA));
         let bound = Bound { c, delta };
         let mut best = if (root.estimate.rows as usize) < min_rows { 0.0 } else { root.estimate.rate() };
         let mut need = 1.0;

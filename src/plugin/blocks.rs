@@ -11,7 +11,6 @@ use crate::evidence::blocks::{self, Block};
 use crate::options::{ForestOptions, Method, Options};
 use crate::report::Estimate;
 use crate::sample::Observations;
-use crate::stats::Count;
 use crate::table::Group;
 
 /// Enough rows for a smooth picture.
@@ -30,8 +29,7 @@ fn fit(group: &Group, options: &Options) -> Result<Fit> {
     let forest = Options { method: Method::Forest(ForestOptions { max_rows: ROWS_FOR_PAPER }), ..options.clone() };
     let (ranking, evidence) = examine(group, &observations, if is_paper { &forest } else { options })?;
     let blocks = ranking.map_or_else(Vec::new, |ranking| {
-        let observed: Count = ranking.sample.labeled.iter().copied().collect();
-        blocks::blocks(&evidence.histogram, observed.into(), options.design, options.z)
+        blocks::blocks(&evidence.histogram, ranking.sample.count().into(), options.design, options.z)
     });
     let estimate = if is_paper || group.verified.is_some() {
         estimate(group, options)?
@@ -42,7 +40,7 @@ fn fit(group: &Group, options: &Options) -> Result<Fit> {
         let labeled = estimate.totals.labeled as f64;
         estimate.hidden_positives.map(|hidden| labeled / (labeled + hidden))
     } else {
-        evidence.ceiling().map(|ceiling| ceiling.posterior.quantile(0.5))
+        evidence.ceiling().map(|ceiling| ceiling.c())
     };
     Ok(Fit { blocks, c, estimate })
 }

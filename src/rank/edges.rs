@@ -27,7 +27,7 @@ impl Edges {
     /// `sample` must not be empty. Tied scores stay together.
     pub fn new(sample: &Scored) -> Self {
         let ranked = Ranked::new(&sample.scores, &sample.labeled);
-        let all: Count = sample.labeled.iter().copied().collect();
+        let all = sample.count();
         // A smoothstep puts the finest bins at the top, where c is read, and at the foot of the slope.
         let quantile = |nth: u32| {
             let t = f64::from(nth) / f64::from(LABEL_BINS);

@@ -13,6 +13,7 @@ use crate::error::Result;
 use crate::rank::forest::{Examples, Forest};
 use crate::sample::weights::Factor;
 use crate::sample::{Observation, Observations};
+use crate::stats::Count;
 use crate::table::Group;
 use crate::table::column::Column;
 
@@ -21,6 +22,12 @@ pub struct Scored {
     pub observations: Vec<Observation>,
     pub labeled: Vec<bool>,
     pub scores: Vec<f64>,
+}
+
+impl Scored {
+    pub fn count(&self) -> Count {
+        self.labeled.iter().copied().collect()
+    }
 }
 
 pub struct Ranking<'a> {

@@ -43,7 +43,7 @@ impl Estimate {
         });
         let estimate = match evidence.ceiling().filter(|_| matches!(status, Status::Ok | Status::NoPlateau)) {
             Some(ceiling) => {
-                let prior = profile.prior(ceiling.posterior.quantile(0.5));
+                let prior = profile.prior(ceiling.c());
                 let limits = interval::limits(&profile, ceiling, evidence.independent, options);
                 Self::new(total, status, Some(prior), Some(limits), options.design)
             }

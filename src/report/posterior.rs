@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::histogram::{Bin, Histogram};
+use crate::evidence::histogram::Histogram;
 use crate::evidence::{Ceiling, Profile};
 use crate::options::Design;
 use crate::stats::isotonic::falling_strictly;
@@ -22,7 +22,7 @@ pub fn label_chances(histogram: &Histogram, design: Design) -> Vec<f64> {
 /// The most that an unlabelled row's chance of being positive can be trusted to be.
 pub fn top_chance(ceiling: &Ceiling) -> f64 {
     // A top whose rate is the median of c has a share of negatives of 1 - median / c, if c is higher.
-    let median = ceiling.posterior.quantile(0.5);
+    let median = ceiling.c();
     let negatives = |([low, high], chance): ([f64; 2], f64)| chance * (1.0 - 2.0 * median / (low + high)).max(0.0);
     let impurity = IMPURITY * ceiling.posterior.cells().map(negatives).sum::<f64>();
     if ceiling.has_plateau { (1.0 - impurity).max(PURITY_WITHOUT_PLATEAU) } else { PURITY_WITHOUT_PLATEAU }
@@ -68,17 +68,6 @@ impl Posterior {
         }
         Self { chances: odds.iter().map(|odds| (top * scale * odds * damping(scale * odds)).min(top)).collect() }
     }
-
-    /// For each bin, the expected share of negatives among the unlabelled rows in it and above.
-    pub fn q_values(&self, histogram: &Histogram) -> Vec<f64> {
-        let (mut rows, mut negatives) = (0.0, 0.0);
-        let q_value = |(bin, chance): (&Bin, &f64)| {
-            rows += bin.count.unlabeled();
-            negatives += bin.count.unlabeled() * (1.0 - chance);
-            if rows > 0.0 { negatives / rows } else { 1.0 - chance }
-        };
-        histogram.bins.iter().zip(&self.chances).map(q_value).collect()
-    }
 }
 
 /// `x` times this is close to `x` while it is small, and then levels off at 1.
@@ -89,6 +78,7 @@ fn damping(x: f64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::evidence::histogram::Bin;
     use crate::stats::Count;
 
     fn histogram() -> Histogram {
@@ -114,11 +104,5 @@ mod tests {
         assert!((chances[2] - 0.25 / 9.0).abs() < 1e-4, "{chances:?}");
         // Half of the rows are positive. An effort that finds half of them leaves 1 in 3, and none leaves 1 in 2.
         assert!((at_effort(1.0 / 3.0, 1.0, 0.5, 0.0) - 0.5).abs() < 1e-12);
-    }
-
-    #[test]
-    fn q_values_are_running_means() {
-        let posterior = Posterior { chances: vec![1.0, 0.5, 0.0, 0.0, 0.0, 0.0] };
-        assert_eq!(posterior.q_values(&histogram())[..3], [0.0, 290.0 / 1180.0, 1090.0 / 1980.0]);
     }
 }

@@ -201,9 +201,11 @@ pub fn halves(key: u64) -> u32 {
 }
 
 fn unit_keys(unit: Column, seed: u64) -> Result<Vec<u64>> {
-    let key = |row| match unit.identity(row) {
-        MISSING => Err(Error::NullUnit { column: unit.name().to_owned() }),
-        identity => Ok(mix(identity, seed)),
-    };
-    (0..unit.len).map(key).collect()
+    let mut keys = vec![0; unit.len];
+    unit.identities(&mut keys);
+    if keys.contains(&MISSING) {
+        return Err(Error::NullUnit { column: unit.name().to_owned() });
+    }
+    keys.iter_mut().for_each(|key| *key = mix(*key, seed));
+    Ok(keys)
 }

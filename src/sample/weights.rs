@@ -1,7 +1,7 @@
 //! Survey weights and efforts: checked, and for each observation.
 
 use super::{Observation, Observations};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::stats::{Count, ExactSum};
 use crate::table::Group;
 use crate::table::column::Column;
@@ -25,7 +25,7 @@ impl Factor {
         let Some(column) = group.effort else { return Ok(Self::default()) };
         let efforts = Self::read("effort", column)?;
         if group.labeled.iter().enumerate().any(|(row, &labeled)| labeled && efforts.of_row(row) == 0.0) {
-            return Err(refusal("effort", column, "0 on a labelled row".into(), "no label can come without effort"));
+            return Err(column.refusal("effort", "0 on a labelled row", "no label can come without effort"));
         }
         Ok(efforts)
     }
@@ -33,16 +33,16 @@ impl Factor {
     fn read(role: &'static str, column: Column) -> Result<Self> {
         let values = column.read(&mut Vec::new()).to_vec();
         if values.iter().any(|value| value.is_nan()) {
-            return Err(refusal(role, column, "a null or NaN".into(), "every row needs a number"));
+            return Err(column.refusal(role, "a null or NaN", "every row needs a number"));
         }
         let (least, largest) =
             values.iter().fold((0f64, 0f64), |(low, high), &value| (low.min(value), high.max(value)));
         if least < 0.0 || largest == f64::INFINITY {
             let value = if least < 0.0 { least } else { largest };
-            return Err(refusal(role, column, value.to_string(), "it must be finite, and 0 or more"));
+            return Err(column.refusal(role, value, "it must be finite, and 0 or more"));
         }
         if largest > 0.0 && !(RANGE[0]..=RANGE[1]).contains(&largest) {
-            return Err(refusal(role, column, format!("{largest:e}"), "its scale must be from 1e-100 to 1e100"));
+            return Err(column.refusal(role, format!("{largest:e}"), "its scale must be from 1e-100 to 1e100"));
         }
         Ok(Self { values: Some(values), largest })
     }
@@ -92,8 +92,4 @@ impl Factor {
         }
         Count::from_classes(sums.map(ExactSum::value))
     }
-}
-
-fn refusal(role: &'static str, column: Column, value: String, rule: &str) -> Error {
-    Error::Value { role, column: column.name().to_owned(), value, rule: rule.to_owned() }
 }

@@ -3,8 +3,16 @@
 /// At this factor on its odds a chance is 1, as far as floats can tell.
 pub const CERTAIN: f64 = 1e40;
 
+pub fn to_chance(odds: f64) -> f64 {
+    odds / (1.0 + odds)
+}
+
+pub fn to_odds(chance: f64) -> f64 {
+    chance / (1.0 - chance)
+}
+
 pub fn logit(chance: f64) -> f64 {
-    libm::log(chance / (1.0 - chance))
+    libm::log(to_odds(chance))
 }
 
 pub fn expit(log_odds: f64) -> f64 {

@@ -3,6 +3,7 @@
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::values::{MISSING, Show, Values, number_key};
+use crate::error::Error;
 use crate::kernels::bitmap::Bits;
 use crate::kernels::simd::vectorized;
 
@@ -43,6 +44,11 @@ pub struct Column<'a> {
 impl<'a> Column<'a> {
     pub fn name(self) -> &'a str {
         &self.source.name
+    }
+
+    /// The error for a `value` that breaks the `rule` of the column's `role`.
+    pub fn refusal(self, role: &'static str, value: impl ToString, rule: &str) -> Error {
+        Error::Value { role, column: self.name().to_owned(), value: value.to_string(), rule: rule.to_owned() }
     }
 
     pub fn values(self) -> &'a Values<'a> {

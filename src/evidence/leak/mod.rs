@@ -41,7 +41,7 @@ pub fn is_leaking(
     if !is_suspect && curve.count.labeled < FEWEST as f64 {
         return false;
     }
-    let search = Search { observations, ranking, all: ranking.sample.labeled.iter().copied().collect(), curve, design };
+    let search = Search { observations, ranking, all: ranking.sample.count(), curve, design };
     let features = ranking.leading_features(SEARCHED[usize::from(!is_suspect)]).into_iter();
     let mut columns = features.map(|(feature, _)| group.features[feature]).chain(group.score.filter(|_| is_suspect));
     columns.any(|column| match column.values() {

@@ -69,9 +69,12 @@ impl Fit {
         let streamed = |cell| self.streamed(cell);
         let verified = (!checks.is_empty()).then(|| {
             let has_copies = sample.is_some_and(|sample| sample.independent != sample.totals);
+            let (verified, checked) = Verified::new(&cells, checks, has_copies, streamed, &self.options);
             // Cells that don't pool have used their checks already, but rows still need the checks' chances.
-            let cells = if self.task.pools { &mut cells } else { &mut cells.clone() };
-            Verified::apply(cells, checks, has_copies, streamed, &self.options)
+            if self.task.pools {
+                cells = checked;
+            }
+            verified
         });
         if cells.iter().any(|cell| cell.estimate.status == Status::Verified) {
             status = Status::Verified;

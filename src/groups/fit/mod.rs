@@ -130,7 +130,7 @@ impl Fit {
             }
             (Some(shared), _) => {
                 let evidence = self.evidence(cell);
-                let is_clear = |ceiling: &Ceiling| ceiling.has_plateau && ceiling.posterior.quantile(0.5) < SUSPECT_C;
+                let is_clear = |ceiling: &Ceiling| ceiling.has_plateau && ceiling.c() < SUSPECT_C;
                 !(shared.evidence.ceiling().is_some() && evidence.ceiling().is_some_and(is_clear))
             }
             (None, _) => true,

@@ -44,30 +44,30 @@ impl Matrix {
     }
 }
 
-/// Writes the rows from `first` on, in squares of 16 rows by 16 lanes.
+/// Writes the rows from `first` on, in squares of as many rows as lanes.
 #[inline(always)]
 fn transpose<S: Simd>(simd: S, lanes: &[&[u8]], stride: usize, first: usize, out: &mut [u8]) {
-    for (group, sixteen) in lanes.chunks_exact(16).enumerate() {
-        for (step, rows) in out.chunks_mut(16 * stride).enumerate() {
-            let start = first + 16 * step;
-            if rows.len() < 16 * stride {
+    for (group, some) in lanes.chunks_exact(SQUARE).enumerate() {
+        for (step, rows) in out.chunks_mut(SQUARE * stride).enumerate() {
+            let start = first + SQUARE * step;
+            if rows.len() < SQUARE * stride {
                 for (row, codes) in rows.chunks_exact_mut(stride).enumerate() {
-                    codes[group * 16..].iter_mut().zip(sixteen).for_each(|(code, lane)| *code = lane[start + row]);
+                    codes[group * SQUARE..].iter_mut().zip(some).for_each(|(code, lane)| *code = lane[start + row]);
                 }
                 continue;
             }
-            let mut square = [u8x16::splat(simd, 0); 16];
-            for (vector, lane) in square.iter_mut().zip(sixteen) {
-                *vector = u8x16::from_slice(simd, &lane[start..start + 16]);
+            let mut square = [u8x16::splat(simd, 0); SQUARE];
+            for (vector, lane) in square.iter_mut().zip(some) {
+                *vector = u8x16::from_slice(simd, &lane[start..start + SQUARE]);
             }
-            for _ in 0..4 {
+            for _ in 0..SQUARE.ilog2() {
                 let before = square;
-                for pair in 0..8 {
-                    (square[2 * pair], square[2 * pair + 1]) = before[pair].interleave(before[pair + 8]);
+                for pair in 0..SQUARE / 2 {
+                    (square[2 * pair], square[2 * pair + 1]) = before[pair].interleave(before[pair + SQUARE / 2]);
                 }
             }
             for (row, vector) in square.iter().enumerate() {
-                vector.store_slice(&mut rows[row * stride + group * 16..][..16]);
+                vector.store_slice(&mut rows[row * stride + group * SQUARE..][..SQUARE]);
             }
         }
     }

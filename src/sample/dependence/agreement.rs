@@ -1,14 +1,12 @@
 //! The test: is a labelled row's twin labelled more often than the neighbours that come next?
 
 use super::axis::Axis;
+use super::neighbourhood::{FEWEST_NEXT, Neighbour, Neighbourhood, Rings};
 use super::space::Space;
-use super::{Cell, median, peak};
+use super::{Cell, peak};
 use crate::sample::Sampling;
-use crate::stats::Count;
+use crate::stats::{Count, median};
 
-/// The next neighbours are this many times as many as the twins, and at least this many.
-const NEXT_PER_TWIN: usize = 5;
-const FEWEST_NEXT: usize = 20;
 /// Twins that are labelled this often are copies, if chance would do it only once in e^this tables.
 const ALWAYS: f64 = 0.95;
 const SURPRISE: f64 = 9.0;
@@ -32,72 +30,6 @@ const NEARER: f64 = 0.8;
 const FEWEST_OF_MANY_TWINS: usize = 5;
 /// Twins that always agree must be this many times nearer than the next neighbours, and many twins of a few people this many.
 const LEAST_GAP: [f64; 2] = [1.7, 2.2];
-
-struct Neighbour {
-    /// 0 only for the rows that are identical to the probe.
-    distance: u32,
-    cell: u32,
-    count: Count,
-}
-
-/// The rows around one labelled row, the nearest first.
-pub struct Neighbourhood {
-    probe: u32,
-    neighbours: Vec<Neighbour>,
-    /// The sum of the counts before each neighbour, and of all.
-    sums: Vec<Count>,
-    /// The distance to the nearest probe before this one. Within it, the two would count the same twins.
-    overlap: u32,
-}
-
-impl Neighbourhood {
-    pub fn new(probe: usize, nearest: Vec<(u32, u32)>, pool: &[Cell]) -> Self {
-        let own = Neighbour { distance: 0, cell: probe as u32, count: pool[probe].count - Count::of_row(true) };
-        let others = nearest.into_iter();
-        let others =
-            others.map(|(distance, cell)| Neighbour { distance: distance + 1, cell, count: pool[cell as usize].count });
-        let neighbours: Vec<Neighbour> = std::iter::once(own).chain(others).collect();
-        let mut sums = vec![Count::default(); neighbours.len() + 1];
-        neighbours.iter().enumerate().for_each(|(index, neighbour)| sums[index + 1] = sums[index] + neighbour.count);
-        let earlier = neighbours.iter().find(|neighbour| neighbour.cell < probe as u32);
-        Self {
-            probe: probe as u32,
-            overlap: earlier.map_or(u32::MAX, |neighbour| neighbour.distance),
-            neighbours,
-            sums,
-        }
-    }
-
-    fn within(&self, radius: u32) -> &[Neighbour] {
-        &self.neighbours[..self.neighbours.partition_point(|neighbour| neighbour.distance <= radius)]
-    }
-
-    /// Where the twins, the next neighbours and those beyond end.
-    fn ends(&self, radius: u32) -> [usize; 3] {
-        let inner = self.within(radius).len();
-        let outer = inner + (NEXT_PER_TWIN * inner).max(FEWEST_NEXT);
-        [inner, outer, NEXT_PER_TWIN * outer].map(|end| end.min(self.neighbours.len()))
-    }
-
-    /// `None` if an earlier probe stands for this one, or if nothing lies beyond `radius`.
-    fn rings(&self, radius: u32) -> Option<Rings> {
-        let [inner, outer, last] = self.ends(radius);
-        (radius < self.overlap && outer > inner).then(|| Rings {
-            twins: self.sums[inner],
-            next: (self.sums[outer] - self.sums[inner]).rate(),
-            beyond: (self.sums[last] - self.sums[outer]).rate(),
-            distances: [inner / 2, inner.midpoint(outer)].map(|middle| self.neighbours[middle].distance),
-        })
-    }
-}
-
-/// One probe's twins, the label rates of its next neighbours and of those beyond, and the median distances of the first two.
-struct Rings {
-    twins: Count,
-    next: f64,
-    beyond: f64,
-    distances: [u32; 2],
-}
 
 /// Sums over the probes that have twins within a radius.
 #[derive(Clone, Copy, Default, Debug)]

@@ -3,8 +3,8 @@
 //! It is roughly the logarithm of the difference, as in record linkage (Fellegi and Sunter 1969). So a few columns that
 //! differ between twins, such as a date, don't hide the many that agree.
 
-use super::median;
 use crate::kernels::simd::vectorized;
+use crate::stats::median;
 use crate::table::column::Column;
 use crate::table::values::Values;
 

@@ -1,11 +1,11 @@
 //! From some pairs of twins to the clusters of all rows. Past the tolerances that the pairs show, it reads no label.
 
-use super::median;
 use crate::kernels::float::ordered;
 use crate::kernels::parallel;
 use crate::kernels::random::mix;
 use crate::kernels::simd::vectorized;
 use crate::sample::order::{Entry, row_keys};
+use crate::stats::median;
 use crate::table::column::Column;
 
 /// A tolerance is this many times the twins' median difference, which is three standard deviations if that is normal.

@@ -6,12 +6,14 @@
 mod agreement;
 mod axis;
 mod linkage;
+mod neighbourhood;
 mod repeats;
 mod space;
 
 use std::ops::Range;
 
-use agreement::{Agreement, Neighbourhood};
+use agreement::Agreement;
+use neighbourhood::Neighbourhood;
 use space::Space;
 
 use super::order::{Entry, occurrence_key};
@@ -207,12 +209,6 @@ fn cells(entries: &[Entry]) -> impl Iterator<Item = Cell> {
     cells.map(|cell| Cell { row: cell[0].row, count: cell.iter().map(|entry| entry.labeled).collect() })
 }
 
-/// 0 if there are no values.
-fn median(values: &mut [f64]) -> f64 {
-    let rank = values.len() / 2;
-    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(rank, f64::total_cmp).1 }
-}
-
 /// The place at which the running sum of the terms is highest, if it is ever above 0: a change point (Page 1954).
 fn peak(terms: impl Iterator<Item = (u32, f64)>) -> Option<u32> {
     let (mut terms, mut sum, mut best) = (terms.peekable(), 0.0, (0.0, None));
@@ -229,7 +225,6 @@ fn peak(terms: impl Iterator<Item = (u32, f64)>) -> Option<u32> {
 mod tests {
     use std::collections::BTreeSet;
 
-    use crate::kernels::parallel;
     use crate::kernels::random::{Random, fraction};
     use crate::kernels::simd::at_every_level;
     use crate::sample::Observations;
