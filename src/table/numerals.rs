@@ -16,7 +16,7 @@ fn number(text: &str) -> Option<f64> {
     plain.parse().ok()
 }
 
-/// Seconds, as if every month had 31 days. In 1/3/2026 either may be the month, so only the year is read.
+/// Seconds, as if every month had 31 days. In 1/3/2026 either may be the month, so it counts as 1 January.
 pub fn instant(text: &str) -> Option<f64> {
     let fields = text.split(['-', '/', '.', ',', ' ', ':', 'T', 'Z', '+']).filter(|field| !field.is_empty());
     let mut fields = fields.chain(std::iter::repeat(""));
@@ -36,9 +36,7 @@ pub fn instant(text: &str) -> Option<f64> {
             _ if c.len() != 4 => return None,
             (Some(month), _) => [whole(c)?, month, whole(b)?],
             (_, Some(month)) => [whole(c)?, month, whole(a)?],
-            _ if text.contains('/') => {
-                return whole(a).and(whole(b)).and(whole(c)).map(|year| f64::from(year) * 372.0 * 86_400.0);
-            }
+            _ if text.contains('/') => [whole(a).and(whole(b)).and(whole(c))?, 1, 1],
             _ => [whole(c)?, whole(b)?, whole(a)?],
         };
     }
@@ -62,7 +60,7 @@ mod tests {
     fn dates_and_times_keep_their_order() {
         let same = ["2026-03-01", "2026/3/1", "01.03.2026", "1 Mar 2026", "March 1, 2026", "2026-03-01T00:00:00Z"];
         assert_eq!(same.map(parse), [parse(same[0]); 6]);
-        let rising = ["9:05", "10:00:01", "2025-12-30", "12/31/2026", "2026-01-01", "2026-01-01 08:00", "2026-02-01"];
+        let rising = ["9:05", "10:00:01", "2025-12-31", "12/31/2026", "2026-01-01 08:00", "2026-01-02", "2026-02-01"];
         assert!(rising.map(parse).is_sorted_by(|a, b| a < b));
     }
 }
