@@ -20,6 +20,8 @@ pub const FEWEST_LABELS_FOR_C: u64 = 20;
 /// A gene family is its own population, and a hospital's patients are a sample of one. A cell's interval always holds
 /// the share among its own rows, and from about this many rows on takes in their sampling error too.
 const ROWS_OF_A_SAMPLE: f64 = 25.0;
+/// A cell's own and borrowed estimates lie up to this many standard errors apart by chance.
+const CHANCE_GAP: f64 = 1.5;
 /// Cells are added up in blocks of this many, whatever the number of threads.
 const BLOCK: usize = 256;
 
@@ -199,7 +201,8 @@ impl<'a> Pool<'a> {
         // Each estimate counts by its precision. A gap that neither error explains is the model's fault.
         let own_prior = own.estimate.class_prior.unwrap_or(prior);
         let own_variance = (own.chance[1] / z).powi(2);
-        let doubt = variance.max((own_prior - prior).powi(2) - own_variance);
+        let unexplained = (own_prior - prior).powi(2) - CHANCE_GAP * CHANCE_GAP * (own_variance + variance);
+        let doubt = variance + unexplained.max(0.0);
         let trust = own.estimate.class_prior.map_or(0.0, |_| doubt / (doubt + own_variance).max(1e-300));
         let mix = |borrowed: f64, own: f64| borrowed + trust * (own - borrowed);
 

@@ -11,8 +11,6 @@ use crate::kernels::parallel;
 use crate::model::{Fitted, Model, Scorer};
 use crate::report::{Estimate, Status};
 
-/// A cell differs from the rest if its own ranking has this much more signal than the shared one.
-const DIFFERS: f64 = 1.1;
 /// With this many labels, a cell's own chances by bin are better than the shared ones, shifted.
 const LABELS_FOR_CHANCES: u64 = 1000;
 
@@ -25,7 +23,7 @@ impl Fit {
         let differs = || {
             let shared = Alone::from_evidence(&self.evidence(cell), &self.options);
             alone.estimate.status == Status::PossibleLeak
-                || (alone.estimate.class_prior.is_some() && alone.signal > DIFFERS * shared.signal)
+                || (alone.estimate.class_prior.is_some() && alone.signal > shared.signal)
         };
         (!is_pooled || differs()).then(|| alone.into_cell())
     }
