@@ -121,6 +121,7 @@ impl Axis {
 
     #[inline(always)]
     fn of_mismatch(&self, a: i16, b: i16) -> u16 {
-        if a == b { 0 } else { self.mismatch }
+        // With `if`, the field is read only in a branch, and the loop over lanes may stay scalar.
+        u16::from(a != b) * self.mismatch
     }
 }
