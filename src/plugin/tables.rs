@@ -53,7 +53,7 @@ impl Repeats {
     }
 
     fn find(&mut self, py: Python, priorities: PySeries) -> PyResult<()> {
-        let priorities = values::<Float64Type>(&priorities.0)?;
+        let priorities: Vec<&[f64]> = priorities.0.f64().map_err(python_error)?.data_views().collect();
         py.detach(|| THREAD_POOL.install(|| self.0.find(&priorities)));
         Ok(())
     }

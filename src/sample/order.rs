@@ -5,7 +5,7 @@ use std::array::from_fn;
 use fearless_simd::prelude::*;
 use fearless_simd::u64x4;
 
-use crate::kernels::parallel;
+use crate::kernels::parallel::{self, PIECE};
 use crate::kernels::random::mix;
 use crate::kernels::simd::vectorized;
 use crate::kernels::sorting::sorted_by_hash;
@@ -87,8 +87,16 @@ pub fn occurrence_key(key: u64, occurrence: usize) -> u64 {
 pub fn by_key(keys: &[u64]) -> Vec<u32> {
     // Half a key beside the row sorts twice as fast as an `Entry`, and leaves few ties.
     let mut sorted = sorted_by_hash(keys.len(), |row| keys[row] >> 32 << 32 | row as u64, |&packed| packed);
-    for tie in sorted.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tie| tie.len() > 1) {
-        tie.sort_by_key(|&packed| keys[packed as u32 as usize]);
-    }
-    sorted.iter().map(|&packed| packed as u32).collect()
+    let mut rest = sorted.as_mut_slice();
+    let pieces = std::iter::from_fn(|| {
+        let last = *rest.get(PIECE).or(rest.last())?;
+        rest.split_off_mut(..rest.partition_point(|packed| packed >> 32 <= last >> 32))
+    });
+    let rows = parallel::map(keys.len(), pieces, |piece| {
+        for tie in piece.chunk_by_mut(|a, b| a >> 32 == b >> 32).filter(|tie| tie.len() > 1) {
+            tie.sort_by_key(|&packed| keys[packed as u32 as usize]);
+        }
+        piece.iter().map(|&packed| packed as u32).collect::<Vec<_>>()
+    });
+    rows.concat()
 }

@@ -45,21 +45,30 @@ pub struct Repeats(HashMap<u64, u64>);
 
 impl Repeats {
     /// `priorities` must hold all rows that share any of them.
-    pub fn find(&mut self, priorities: &[f64]) {
+    pub fn find(&mut self, priorities: &[&[f64]]) {
         let hash = |priority: &f64| mix(priority.to_bits(), 0);
+        let pieces: Vec<&[f64]> = priorities.iter().flat_map(|some| some.chunks(PIECE)).collect();
+        let len: usize = pieces.iter().map(|piece| piece.len()).sum();
         // A counter is at least the number of its rows' copies, which rules out most rows without sorting them.
-        let mut counters = vec![0u8; (priorities.len() / ROWS_PER_COUNTER).next_power_of_two()];
-        let (mask, full) = (counters.len() - 1, u8::MAX);
-        for priority in priorities {
-            let counter = &mut counters[hash(priority) as usize & mask];
-            *counter = counter.saturating_add(1);
+        let (mask, full) = ((len / ROWS_PER_COUNTER).next_power_of_two() - 1, u8::MAX);
+        let shares = parallel::map_shares(len, pieces.len(), |share| {
+            let mut counters = vec![0u8; mask + 1];
+            for priority in pieces[share].iter().copied().flatten() {
+                let counter = &mut counters[hash(priority) as usize & mask];
+                *counter = counter.saturating_add(1);
+            }
+            counters
+        });
+        let mut counters = vec![0u8; mask + 1];
+        for share in shares {
+            counters.iter_mut().zip(share).for_each(|(sum, count)| *sum = sum.saturating_add(count));
         }
         let may_matter = |priority: &&f64| {
             let counter = counters[hash(priority) as usize & mask];
             counter == full || f64::from(counter) > priority.max(1.0)
         };
         let of_piece = |piece: &[f64]| piece.iter().filter(may_matter).copied().collect::<Vec<_>>();
-        let suspects = parallel::map(priorities.len(), priorities.chunks(PIECE), of_piece).concat();
+        let suspects = parallel::map(len, pieces, of_piece).concat();
         let sorted = sorted_by_hash(suspects.len(), |row| suspects[row], hash);
         let common = sorted.chunk_by(|a, b| a == b).filter(|copies| copies.len() as f64 > copies[0].max(1.0));
         self.0.extend(common.filter(|copies| copies[0] != ALWAYS).map(|copies| (copies[0].to_bits(), 0)));
@@ -82,7 +91,7 @@ mod tests {
     fn kept(keys: &[u64]) -> Vec<u64> {
         let priorities: Vec<f64> = keys.iter().map(|&key| priority(key, 0.1)).collect();
         let mut repeats = Repeats::default();
-        repeats.find(&priorities);
+        repeats.find(&[&priorities]);
         let stays = |(&key, &priority)| is_kept(priority, 0.1, repeats.earlier(priority)).then_some(key);
         let mut kept: Vec<u64> = keys.iter().zip(&priorities).filter_map(stays).collect();
         kept.sort_unstable();

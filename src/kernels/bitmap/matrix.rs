@@ -10,6 +10,7 @@ use crate::kernels::simd::vectorized;
 use crate::stats::Count;
 
 const TILE: usize = 8;
+const TILES_AT_ONCE: usize = 4;
 
 /// 64 rows of a subset. A subset lists only the words in which it has rows, so small ones are cheap.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -79,8 +80,12 @@ impl BitMatrix {
     pub fn count(&self, subset: &[Word], out: &mut Vec<Count>) {
         out.clear();
         out.resize(self.tiles.len() * TILE, Count::default());
-        vectorized!(simd => for (tile, counts) in self.tiles.iter().zip(out.as_chunks_mut().0) {
-            *counts = count_tile(simd, tile, &self.labels, subset);
+        // Folds seldom share out evenly between cores, so an idle core takes tiles.
+        let shares = self.tiles.chunks(TILES_AT_ONCE).zip(out.chunks_mut(TILES_AT_ONCE * TILE));
+        parallel::map(subset.len() * self.tiles.len(), shares, |(tiles, out)| {
+            vectorized!(simd => for (tile, counts) in tiles.iter().zip(out.as_chunks_mut().0) {
+                *counts = count_tile(simd, tile, &self.labels, subset);
+            });
         });
         out.truncate(self.n_counted);
     }
