@@ -10,7 +10,7 @@ use crate::table::column::Column;
 
 /// The rows that pairs are made of.
 const TRIED_ROWS: usize = 2048;
-/// A feature names the cell if rows of one cell are the nearer pair this many times as often as the further one.
+/// A feature names the cell if rows of one cell are the nearer pair this many times as often as they differ no less.
 const ODDS: usize = 8;
 
 /// The features less those. Cells with few labels are too many to be learned one by one, so they keep all.
@@ -34,8 +34,9 @@ pub fn without_names_of_cells<'a>(group: &Group<'a>, cells: &[u64], seed: u64) -
     let varies_within = |column: &Column| {
         let (within, between) = (column.differences(&within), column.differences(&between));
         let count = |is: fn(&f64, &f64) -> bool| within.iter().zip(&between).filter(|(a, b)| is(a, b)).count();
+        let as_far = count(|within, between| within >= between && *within > 0.0);
         // A rare flag differs in too few pairs to tell.
-        count(f64::lt) <= ODDS * (count(f64::gt) + ODDS)
+        count(f64::lt) <= ODDS * (as_far + ODDS)
     };
     let kept: Vec<Column> = group.features.iter().copied().filter(varies_within).collect();
     if kept.is_empty() { group.features.clone() } else { kept }
