@@ -207,6 +207,26 @@ def test_a_small_site_whose_measurements_are_offset_is_not_all_ill(seed):
     assert fit(frame).groups["class_prior"][0] == pytest.approx(0.3, abs=0.1)
 
 
+@pytest.mark.parametrize("offset", [1, 1.5, 3, -1.5])
+def test_an_offset_site_with_a_handful_of_labels_keeps_the_truth_in_its_interval(offset):
+    def first_site(seed):
+        frame = sites(500, [0.2] * 20, [0.5] * 20, seed=seed)
+        frame = frame.filter((SITE > 0) | (pl.int_range(pl.len()).over(SITE) < 80))
+        found = fit(frame.with_columns(X + offset * (SITE == 0)), max_bias=3).groups
+        assert (found["upper"] - found["lower"])[1:].max() < 0.3
+        return holds(found, shares(frame)[0])[0]
+
+    assert sum(first_site(seed) for seed in range(8)) >= 7
+
+
+@pytest.mark.parametrize(("c", "error"), [(0.5, 0.05), (0.1, 0.3)])
+def test_a_small_site_where_most_are_ill_is_not_taken_for_offset(c, error):
+    frame = sites(100, [0.9] + [0.2] * 59, [c] + [0.5] * 59)
+    found = fit(frame, max_bias=3).groups
+    assert holds(found, shares(frame)[0])[0]
+    assert found["class_prior"][0] == pytest.approx(shares(frame)[0], abs=error)
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_site_that_lacks_the_measurements_borrows_only_the_label_frequency(seed):
     frame = sites(400, [0.6] + [0.2] * 39, [0.5] * 40, seed=seed)
@@ -221,6 +241,16 @@ def test_a_feature_that_only_names_a_few_sites_changes_nothing(shown):
     found = fit(frame.with_columns(x_where=shown)).groups
     assert found.equals(fit(frame).groups)
     assert (found["class_prior"] - shares(frame)).abs().max() < 0.05
+
+
+def test_codes_that_each_site_has_for_itself_still_rank_its_rows():
+    frame = sites(2000, [0.3] * 4, [0.5] * 4).select("site", "y", "s")
+    kind = pl.int_range(pl.len()).shuffle(0)
+    code = pl.format("{} {} {}", SITE, "y", kind % 3)
+    found = fit(frame.with_columns(x_code=code, x_noise=kind))
+    assert (found.groups["class_prior"] - shares(frame)).abs().max() < 0.03
+    predicted = frame.with_columns(x_code=code, x_noise=kind).select(found.predict()).to_series()
+    assert ((predicted > 0.5) == frame["y"]).mean() > 0.99
 
 
 @pytest.mark.parametrize("site", [SITE, pl.int_range(pl.len()) % 8], ids=["nested", "panel"])

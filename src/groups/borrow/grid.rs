@@ -23,6 +23,34 @@ pub fn exp_below(logs: &mut [f32], highest: f32) {
     }
 }
 
+/// Chances in proportion to e^log times a weight.
+#[inline(always)]
+pub fn to_chances(logs: &mut Line, weight: impl Fn(usize) -> f32) {
+    let highest = logs.iter().copied().fold(f32::MIN, f32::max);
+    exp_below(logs, highest);
+    (0..GRID).for_each(|at| logs[at] *= weight(at));
+    let total: f32 = logs.iter().sum();
+    logs.iter_mut().for_each(|chance| *chance /= total);
+}
+
+/// How far apart the neighbours of one of some rising points lie.
+#[inline(always)]
+pub fn width<T: Copy + std::ops::Sub<Output = T>>(points: &[T; GRID], at: usize) -> T {
+    points[(at + 1).min(GRID - 1)] - points[at.max(1) - 1]
+}
+
+/// The chance of each of some rising points, under a normal distribution with this mean and spread.
+#[inline(always)]
+pub fn normal_over(points: &Line, (mean, spread): (f64, f64)) -> Line {
+    let mut line = *points;
+    for point in &mut line {
+        let z = (*point - mean as f32) / spread as f32;
+        *point = -z * z / 2.0;
+    }
+    to_chances(&mut line, |at| width(points, at).max(1e-6));
+    line
+}
+
 #[inline(always)]
 pub fn dot(a: &Line, b: &Line) -> f64 {
     let mut sums = [0.0; 8];

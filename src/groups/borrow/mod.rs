@@ -5,6 +5,8 @@
 
 mod em;
 mod grid;
+mod mixes;
+mod offset;
 mod posterior;
 
 use libm::{exp, log};
@@ -18,9 +20,12 @@ use crate::options::Design;
 use crate::stats::Count;
 use crate::stats::odds::{self, expit, logit};
 use em::Prior;
-use grid::{GRID, Line, Plane, add_scaled, exp_below};
+use grid::{GRID, Line, Plane, add_scaled, exp_below, normal_over, to_chances};
+use mixes::{Mixes, PARTS};
 
-const WIDEST_SHIFT: f64 = 4.5;
+/// Shifts lie this far apart in the middle, and further toward the ends, which are at about 8.
+const SHIFT_STEP: f64 = 0.28;
+const STRETCH: f64 = 0.045;
 const C_STEP: f64 = 0.24;
 /// How far below the usual logit of c those of cells lie that hardly record any labels.
 const SILENT: [f64; 6] = [-14.0, -9.0, -7.0, -5.7, -4.6, -3.7];
@@ -31,8 +36,10 @@ const MOST_LABELS: f64 = 250.0;
 /// Where a cell's rows lie along the ranking hints at its shift, if its classes look like everyone's. These are the
 /// standard errors of that hint that are tried, from nearly exact to worthless.
 const HINT_ERRORS: [f64; 4] = [0.1, 0.3, 1.0, 30.0];
-/// A cell is unlike the rest if its rows miss every mix of the classes by this many nats each, and by this many for each bin.
+/// A cell is unlike the rest if its rows miss every mix of the classes by this many nats each, and by this many for each part.
 const MISFIT: [f64; 2] = [0.5, 1.5];
+/// The logit of its prevalence then has this spread, which is about that of a uniform share.
+const UNLIKE_SPREAD: f64 = 1.7;
 
 /// The shared part of the model.
 pub struct Population {
@@ -41,9 +48,12 @@ pub struct Population {
     per_effort: f64,
     /// Each bin's share of positives in a typical cell.
     pub purity: Vec<f64>,
+    /// The logit of the whole table's share of positives.
+    prevalence: f64,
     shifts: [f64; GRID],
     c_logits: [f64; GRID],
     bins: Vec<Tables>,
+    mixes: Mixes,
     /// What one row says of the shift, as Fisher information.
     information: f64,
     prior: Prior,
@@ -51,8 +61,6 @@ pub struct Population {
 
 /// One bin's numbers on the grid.
 struct Tables {
-    /// Its share of all rows.
-    frequency: f64,
     purity: Line,
     log_purity: Line,
     /// The log of how much more often rows fall in this bin than they do without a shift.
@@ -65,8 +73,9 @@ struct Likelihood {
     labels: Plane,
     hint: Line,
     rows: f64,
-    /// If its classes look unlike everyone's, then neither the hint nor the other cells say what its shift is.
-    is_unlike: bool,
+    /// The logit of its share of positives at each shift.
+    prevalence: Line,
+    misfit: f64,
 }
 
 /// Each bin's share of positives, if the label frequency of `whole` is `c`.
@@ -89,15 +98,15 @@ impl Population {
         let trials = whole.bins.iter().zip(&purity).map(|(bin, p)| p * bin.trials(per_effort, design).rows);
         let c = (total.count.labeled / trials.sum::<f64>()).clamp(1e-9, PURITY[1]);
 
-        let shifts = std::array::from_fn(|at| WIDEST_SHIFT * (2.0 * at as f64 / (GRID - 1) as f64 - 1.0));
+        let even = |at: usize| SHIFT_STEP * (at as f64 - (GRID - 1) as f64 / 2.0);
+        let shifts = std::array::from_fn(even).map(|shift| shift + STRETCH * shift * shift * shift);
         let middle = (GRID + SILENT.len() - 1) as f64 / 2.0;
         let c_logits = std::array::from_fn(|at| logit(c) + SILENT.get(at).unwrap_or(&((at as f64 - middle) * C_STEP)));
         let cs = c_logits.map(|c_logit| expit(c_logit) as f32);
-        let tables = |(&p, rows): (&f64, f64)| {
+        let tables = |&p: &f64| {
             let purity = shifts.map(|shift| expit(logit(p) + shift) as f32);
             let frequency = |shift: f64| log(1.0 - p + p * exp(shift)) - log(1.0 - share + share * exp(shift));
             Tables {
-                frequency: rows / total.count.rows,
                 purity,
                 log_purity: purity.map(libm::logf),
                 log_frequency: shifts.map(|shift| frequency(shift) as f32),
@@ -106,9 +115,12 @@ impl Population {
         };
         let scatter: f64 = purity.iter().zip(rows()).map(|(p, rows)| rows * (p - share) * (p - share)).sum();
         let prior = Prior::first([&shifts, &c_logits], logit(c));
-        let bins = purity.iter().zip(rows()).map(tables).collect();
+        let bins = purity.iter().map(tables).collect();
+        let classes: Vec<_> = purity.iter().zip(rows()).map(|(p, rows)| [(1.0 - p) * rows, p * rows]).collect();
+        let mixes = Mixes::new(&classes, &shifts);
+        let (prevalence, information) = (logit(share), scatter / total.count.rows);
         let mut population =
-            Self { design, per_effort, purity, shifts, c_logits, bins, information: scatter / total.count.rows, prior };
+            Self { design, per_effort, purity, prevalence, shifts, c_logits, bins, mixes, information, prior };
 
         let cells = parallel::map(cells.len() * 64, cells, |cell| vectorized!(_ => population.likelihood(cell)));
         population.fit_prior(&cells, logit(c));
@@ -119,11 +131,12 @@ impl Population {
     fn likelihood(&self, cell: &Histogram) -> Likelihood {
         let count: Count<f64> = cell.bins.iter().map(|bin| bin.count).sum();
         let temper = 1.0 / (1.0 + count.labeled / MOST_LABELS);
-        let (mut labels, mut of_labeled, mut hint) = ([[0f32; GRID]; GRID], [0f32; GRID], [0f32; GRID]);
+        let (mut labels, [mut of_labeled, mut hint, mut shares]) = ([[0f32; GRID]; GRID], [[0f32; GRID]; 3]);
         for (bin, tables) in cell.bins.iter().zip(&self.bins) {
             let trial = bin.trials(self.per_effort, self.design);
             if bin.count.rows > 0.0 {
                 add_scaled(&mut hint, &tables.log_frequency, bin.count.rows);
+                add_scaled(&mut shares, &tables.purity, bin.count.rows / count.rows);
                 add_scaled(&mut of_labeled, &tables.log_purity, temper * trial.labeled);
             }
             if trial.unlabeled() > 0.0 {
@@ -140,33 +153,26 @@ impl Population {
         }
         let highest = highest.into_iter().fold(f32::MIN, f32::max);
         exp_below(labels.as_flattened_mut(), highest);
-        Likelihood { labels, hint, rows: count.rows, is_unlike: self.is_no_mix(cell, &hint, count.rows) }
-    }
-
-    /// A G-test of the cell's rows against the best mix of the classes. A site that lacks a measurement fails it.
-    fn is_no_mix(&self, cell: &Histogram, hint: &Line, rows: f64) -> bool {
-        let counts = || cell.bins.iter().zip(&self.bins).map(|(bin, tables)| (bin.count.rows, tables.frequency * rows));
-        let terms = || counts().filter(|&(seen, expected)| seen > 0.0 && expected > 0.0);
-        let best = f64::from(hint.iter().copied().fold(f32::MIN, f32::max));
-        let limit = best + MISFIT[0] * rows + MISFIT[1] * self.bins.len() as f64;
-        // The logarithm is concave, so one of them settles most cells.
-        rows * log(terms().map(|(seen, expected)| seen * seen / expected).sum::<f64>() / rows) > limit
-            && terms().map(|(seen, expected)| seen * log(seen / expected)).sum::<f64>() > limit
+        Likelihood {
+            labels,
+            hint,
+            rows: count.rows,
+            prevalence: offset::logits(&shares),
+            misfit: self.mixes.misfit(cell),
+        }
     }
 
     /// The chance of each shift before the labels are seen, for each error of the hint.
     #[inline(always)]
     fn shift_priors(&self, cell: &Likelihood) -> [Line; HINT_ERRORS.len()] {
-        if cell.is_unlike {
-            return [[1.0 / GRID as f32; GRID]; HINT_ERRORS.len()];
+        // Neither the hint nor the other cells say anything of such a cell, as of a site that lacks a measurement.
+        if cell.misfit > MISFIT[0] * cell.rows + MISFIT[1] * PARTS as f64 {
+            return [normal_over(&cell.prevalence, (self.prevalence, UNLIKE_SPREAD)); HINT_ERRORS.len()];
         }
         let mut priors = [self.prior.log_shift; HINT_ERRORS.len()];
         for (line, error) in priors.iter_mut().zip(HINT_ERRORS) {
             add_scaled(line, &cell.hint, 1.0 / (1.0 + cell.rows * self.information * error * error));
-            let highest = line.iter().copied().fold(f32::MIN, f32::max);
-            exp_below(line, highest);
-            let total: f32 = line.iter().sum();
-            line.iter_mut().for_each(|chance| *chance /= total);
+            to_chances(line, |_| 1.0);
         }
         priors
     }

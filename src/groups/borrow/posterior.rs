@@ -2,6 +2,7 @@
 
 use super::Population;
 use super::grid::{GRID, Line};
+use super::offset::surest;
 use crate::evidence::histogram::{Bin, Histogram};
 use crate::kernels::float::rough_exp;
 use crate::kernels::simd::vectorized;
@@ -24,7 +25,8 @@ impl Population {
     #[inline(always)]
     fn posterior(&self, cell: &Histogram, cs: &[f64; GRID]) -> Borrowed {
         let likelihood = self.likelihood(cell);
-        let (prior, [fit, first, second]) = self.by_shift(&likelihood, &self.shift_priors(&likelihood), cs);
+        let (usual, [fit, first, second]) = self.by_shift(&likelihood, &self.shift_priors(&likelihood), cs);
+        let prior = self.allow_offset(&likelihood, &usual, &fit, surest(&likelihood)).1;
         let c: Line = std::array::from_fn(|at| first[at] / fit[at]);
 
         // Given the shift, the hidden positives are close to linear in c. Weights are scaled to fit in 32 bits.
@@ -76,6 +78,7 @@ mod tests {
         let mut population = Population::learn(vec![0.9, 0.4, 0.01], &whole, &[], Design::Single);
         // The last hint is worthless, which leaves the labels alone.
         population.prior.hint_errors = std::array::from_fn(|at| f32::from(at + 1 == HINT_ERRORS.len()));
+        population.prior.offset = 0.0;
         for counts in [[[4.0, 0.0], [3.0, 0.0], [9.0, 0.0]], [[2.0, 9.0], [6.0, 5.0], [30.0, 1.0]]] {
             let temper = 1.0 / (1.0 + counts.iter().map(|bin| bin[1]).sum::<f64>() / MOST_LABELS);
             let (mut total, mut hidden) = (0.0, 0.0);
