@@ -155,7 +155,7 @@ ROW = pl.int_range(pl.len())
 VARIANTS = {
     "one value": {"x0": pl.when(ROW == 1500).then(9.0).otherwise("x0")},
     "one null": {"x0": pl.when(ROW != 1500).then("x0")},
-    "the last flag": {"x_flag": pl.col("x_flag") ^ (ROW == pl.len() - 1)},
+    "the last flag": {"x_flag": pl.col("x_flag") ^ (pl.len() - 1 == ROW)},
     "a null flag": {"x_flag": pl.when(ROW != 7).then("x_flag")},
     "one text": {"x_text": pl.when(ROW == 0).then(pl.lit("z")).otherwise("x_text")},
     "one label": {"s": pl.col("s") ^ (ROW == 3)},

@@ -58,9 +58,7 @@ class Query:
         """Every input, named for its role."""
         return [_tagged(tag, expr) for tag, expr in self._inputs()]
 
-    def per_group(
-        self, function: str, columns: Iterable[str] | None = None, **more: object
-    ) -> pl.Expr:
+    def per_group(self, function: str, columns: list[str] | None = None, **more: Any) -> pl.Expr:
         """One value for each group, from the query's inputs or from `columns` that hold them."""
         if columns is None:
             lists, stored = _as_lists(self._inputs())
@@ -71,7 +69,7 @@ class Query:
         # Without `first`, a streaming query would repeat the work for every batch of rows.
         return found.first().alias(function)
 
-    def per_row(self, function: str, **more: object) -> pl.Expr:
+    def per_row(self, function: str, **more: Any) -> pl.Expr:
         self.settings.require_forest(f"{function}()")
         return self.per_group(function, **more).explode(empty_as_null=False)
 
