@@ -18,13 +18,15 @@ from polars_tice.tables import layout, local, spill
 SAMPLED = tice.Forest(max_rows=3000)
 
 
-@pytest.fixture(params=["at once", "spilled"])
+@pytest.fixture(params=["at once", "in memory", "spilled"])
 def batches(request, monkeypatch):
     """Runs a test as it is, and with limits so low that small tables take the large ones' path."""
-    if request.param == "spilled":
+    if request.param != "at once":
         monkeypatch.setattr(layout, "BATCH_VALUES", 0)
         monkeypatch.setattr(layout, "FEWEST_CHUNK_ROWS", 2000)
+    if request.param == "spilled":
         monkeypatch.setattr(local, "CACHE_BYTES", 0)
+        monkeypatch.setattr(local, "REGROUPED_BYTES", 0)
         monkeypatch.setattr(local, "PRIORITIES_AT_ONCE", 9000)
         monkeypatch.setattr(spill, "MEMORY_BYTES", 100_000)
         monkeypatch.setattr(spill, "BUFFER_BYTES", 50_000)

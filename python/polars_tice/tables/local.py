@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
@@ -18,6 +19,8 @@ from polars_tice.tables.useless import UselessFeatures
 
 # A table of up to this size stays in memory after its first full pass.
 CACHE_BYTES = 300_000_000
+# One of up to this size is regrouped in memory too.
+REGROUPED_BYTES = 200_000_000
 # Identical rows are sought among this many priorities at once, and in smaller parts beyond it.
 PRIORITIES_AT_ONCE = 10_000_000
 
@@ -34,7 +37,7 @@ class LocalMover(ExitStack):
         table = source.scan(layout.projection).select(layout.projection)
         self._table = table.select(layout.keys + layout.inputs)
         self._is_stream = source.is_stream
-        self._n_rows = 0
+        self._n_rows, self._row_bytes = 0, math.inf
         self._stored: Callable[[], Iterable[pl.DataFrame]] | None = None
 
     def count(self) -> Counted:
@@ -80,14 +83,19 @@ class LocalMover(ExitStack):
         elif len(head := self._table.head(batch_rows + 1).collect()) <= batch_rows:
             self._stored = lambda: [head]
             return
+        else:
+            self._row_bytes = head.estimated_size() / len(head)
         if unit is not None:
             n_rows = n_rows if self._is_stream else self._table.select(pl.len()).collect().item()
             n_parts = n_rows // batch_rows + 1
-            by_unit = self.enter_context(Spill(n_parts))
+            by_unit = self.enter_context(self._spill(n_parts, n_rows))
             chunks = self._stored() if self._stored else self._scan(self._table)
             chunks = self._progress.track("units", chunks, n_rows)
             by_unit.add((rows, hashes(rows, [unit]) % n_parts) for rows in chunks)
             self._stored = by_unit.parts
+
+    def _spill(self, n_parts: int, n_rows: int) -> Spill:
+        return Spill(n_parts, fit=n_rows * self._row_bytes <= REGROUPED_BYTES)
 
     def _scan(self, table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
         # Polars holds several chunks ready, so they are smaller than a batch.
@@ -135,13 +143,13 @@ class LocalMover(ExitStack):
                     seen.add([(drawn.to_frame(), part)])
                 yield rows.filter(is_kept)
 
-        with Spill(n_parts) as sample, Spill(n_seen_parts) as seen:
+        with self._spill(n_parts, self._n_rows) as sample, Spill(n_seen_parts) as seen:
             sample.add(map(in_parts, kept(seen)))
             for priorities in seen.parts():
                 repeats.find(priorities.to_series())
             if not repeats:
                 yield from sample.parts()
                 return
-        with Spill(n_parts) as sample:
+        with self._spill(n_parts, self._n_rows) as sample:
             sample.add(map(in_parts, kept(None)))
             yield from sample.parts()

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import tempfile
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import polars as pl
 
@@ -21,17 +22,18 @@ MOST_SHELVES = 256
 class Spill:
     """Takes rows with their parts, from 0 to `n_parts`, and gives back each part's rows in order.
 
-    The file has no name, so nothing is left behind however the process ends.
+    The file has no name, so nothing is left behind however the process ends. Rows that are known to
+    `fit` in memory stay there.
     """
 
-    def __init__(self, n_parts: int) -> None:
-        self.n_rows = 0
+    def __init__(self, n_parts: int, *, fit: bool = False) -> None:
+        self.n_rows, self._fit = 0, fit
         self._is_one_part = n_parts == 1
         self._parts_per_shelf = (n_parts - 1) // MOST_SHELVES + 1
         self._buffer: list[pl.DataFrame] = []
         self._buffered_bytes, self._buffered_rows = 0.0, 0
         self._file = tempfile.SpooledTemporaryFile(BUFFER_BYTES)  # noqa: SIM115
-        self._shelves: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        self._shelves: dict[int, list[Callable[[], pl.DataFrame]]] = defaultdict(list)
 
     def __enter__(self) -> Spill:
         return self
@@ -56,7 +58,7 @@ class Spill:
 
     def chunks(self) -> Iterator[pl.DataFrame]:
         """The rows of a spill of one part, as they were added."""
-        yield from (self._read(*extent) for extent in self._shelves.get(0, []))
+        yield from (read() for read in self._shelves.get(0, []))
         yield from self._buffer
 
     def parts(self) -> Iterator[pl.DataFrame]:
@@ -65,8 +67,8 @@ class Spill:
             yield from [pl.concat(frames)] if frames else []
             return
         self._flush()
-        for extents in self._shelves.values():
-            pieces = (self._read(*extent) for extent in extents)
+        for readers in self._shelves.values():
+            pieces = (read() for read in readers)
             if self._parts_per_shelf == 1:
                 yield pl.concat(pieces)
                 continue
@@ -84,9 +86,11 @@ class Spill:
             by_shelf = rows.partition_by("shelf", include_key=False, as_dict=True)
             shelved = [(shelf, some) for (shelf,), some in by_shelf.items()]
         for shelf, some in shelved:
-            start = self._file.seek(0, 2)
-            length = self._file.write(some.write_ipc_stream(None).getbuffer())
-            self._shelves[shelf].append((start, length))
+            self._shelves[shelf].append(some.clone if self._fit else self._write(some))
+
+    def _write(self, rows: pl.DataFrame) -> Callable[[], pl.DataFrame]:
+        start = self._file.seek(0, 2)
+        return partial(self._read, start, self._file.write(rows.write_ipc_stream(None).getbuffer()))
 
     def _read(self, start: int, length: int) -> pl.DataFrame:
         self._file.seek(start)
