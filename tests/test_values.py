@@ -104,4 +104,4 @@ def test_codes_stored_as_numbers_need_no_order(dtype):
     frame = pl.DataFrame({"x": pl.Series(code).cast(dtype), "s": y & (rng.random(6000) < 0.5)})
     assert estimate(frame)["class_prior"] == pytest.approx(y.mean(), abs=0.02)
     model = tice.fit(frame, "s", "x")
-    assert (frame.select(model.predict() > 0.5).to_series() == y).mean() > 0.97
+    assert (frame.select(model.predict() > 0.5).to_series().to_numpy() == y).mean() > 0.97
