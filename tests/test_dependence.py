@@ -135,23 +135,20 @@ def test_a_few_people_whose_many_visits_all_differ(every, times, jitter, seed):
     assert 1500 < found["n_independent"] < 3100
 
 
-def noisy(size, change=X):
+def noisy(size, change=X, missing=0):
     def make(seed):
         rng = np.random.default_rng(seed)
-        people = table(1200, width=6, seed=seed)
-        return jittered(repeated(people, 8), size, rng).with_columns(change)
+        visits = jittered(repeated(table(1200, width=6, seed=seed), 8), size, rng)
+        kept = {x: pl.Series(rng.random(len(visits)) >= missing) for x in visits.select(X).columns}
+        return visits.with_columns(pl.when(kept[x]).then(x) for x in kept).with_columns(change)
 
     return make
 
 
 @pytest.mark.parametrize(
     "make",
-    [
-        noisy(0.25),
-        noisy(0.05, X.round(1)),
-        noisy(0.03, [pl.when(ROW.hash(n) % 5 > 0).then(f"x{n}") for n in range(6)]),
-    ],
-    ids=["a quarter of a deviation", "rounded", "a fifth missing"],
+    [noisy(0.25), noisy(0.05, X.round(1)), noisy(0.03, missing=0.3), noisy(0, missing=0.2)],
+    ids=["a quarter of a deviation", "rounded", "with gaps", "copies with gaps"],
 )
 def test_visits_as_they_are_recorded(make):
     found = [estimate(make(seed)) for seed in range(5)]

@@ -6,7 +6,7 @@
 use crate::kernels::simd::vectorized;
 use crate::stats::median;
 use crate::table::column::Column;
-use crate::table::values::Values;
+use crate::table::values::{MISSING, Values};
 
 /// Rows whose distances are summed side by side.
 pub const STEP: usize = 64;
@@ -31,6 +31,8 @@ pub struct Axis {
     mismatch: u16,
     /// Minus the binary logarithm of the chance that two rows agree.
     pub bits: f32,
+    /// The same for the values that it has. Gaps don't make a measurement coarse.
+    pub fineness: f32,
 }
 
 impl Axis {
@@ -38,10 +40,14 @@ impl Axis {
     pub fn new(column: Column, rows: &[u32], is_narrow: bool) -> Self {
         let mut buffer = Vec::new();
         let keys = column.gather_keys(rows, &mut buffer);
-        let bits = match keys.windows(2).take(PAIRS).filter(|pair| pair[0] == pair[1]).count() {
-            0 => FULL_BITS,
-            n_ties => libm::log2f((rows.len() - 1).min(PAIRS) as f32 / n_ties as f32).min(FULL_BITS),
+        let bits_but = |skipped: Option<u64>| {
+            let ties = keys.windows(2).take(PAIRS).filter(|pair| pair[0] == pair[1] && Some(pair[0]) != skipped);
+            match ties.count() {
+                0 => FULL_BITS,
+                n_ties => libm::log2f((rows.len() - 1).min(PAIRS) as f32 / n_ties as f32).min(FULL_BITS),
+            }
         };
+        let (bits, fineness) = (bits_but(None), bits_but(Some(MISSING)));
         // A number's key is its bits.
         let values: &[f64] =
             if matches!(column.values(), Values::Numbers(_)) { bytemuck::cast_slice(keys) } else { &[] };
@@ -70,7 +76,7 @@ impl Axis {
                 *hash = (((key >> 32) as u32 ^ (key as u32).rotate_left(7)).wrapping_mul(0x9e37_79b9) >> 16) as i16;
             }
         });
-        Self { places, hashes, unit, mismatch, bits }
+        Self { places, hashes, unit, mismatch, bits, fineness }
     }
 
     pub fn is_ordered(&self) -> bool {

@@ -7,6 +7,7 @@ use crate::kernels::simd::vectorized;
 use crate::sample::order::{Entry, row_keys};
 use crate::stats::median;
 use crate::table::column::Column;
+use crate::table::values::{MISSING, Values};
 
 /// A tolerance is this many times the twins' median difference, which is three standard deviations if that is normal.
 /// The median passes over false pairs. Joining two people loses a little data, but parting one lets a label be recited.
@@ -39,8 +40,7 @@ impl<'a> Tolerance<'a> {
         let width = GENEROSITY * median(&mut gaps.iter().copied().filter(|gap| !gap.is_nan()).collect::<Vec<_>>());
         let apart = column.differences(strangers).iter().filter(|&&gap| gap > width).count();
         let bits = libm::log2((strangers.len() + 1) as f64 / (strangers.len() - apart + 1) as f64);
-        let of_gap =
-            |&gap: &f64| if gap == 0.0 || (gap.is_nan() && width == 0.0) { 0.0 } else { cost(gap / width, 1.0) };
+        let of_gap = |&gap: &f64| if gap == 0.0 { 0.0 } else { cost(gap / width, 1.0) };
         let costs = gaps.iter().map(of_gap).collect();
         (width == 0.0 || bits >= FEWEST_BITS).then_some(Self { column, width, costs, bits })
     }
@@ -52,10 +52,12 @@ impl<'a> Tolerance<'a> {
 
     /// The values of `rows`, on a scale where the tolerance is 1.
     fn axis(&self, rows: &[u32]) -> Vec<f64> {
-        if self.width == 0.0 {
-            return self.column.gather_keys(rows, &mut Vec::new()).iter().map(|&key| mix(key, 0) as f64).collect();
+        if self.width > 0.0 {
+            return self.column.gather(rows, &mut Vec::new()).iter().map(|value| value / self.width).collect();
         }
-        self.column.gather(rows, &mut Vec::new()).iter().map(|value| value / self.width).collect()
+        let is_ordered = matches!(self.column.values(), Values::Numbers(_));
+        let place = |&key: &u64| if is_ordered && key == MISSING { f64::NAN } else { mix(key, 0) as f64 };
+        self.column.gather_keys(rows, &mut Vec::new()).iter().map(place).collect()
     }
 }
 
@@ -92,17 +94,15 @@ pub fn clusters(columns: &[Column], keys: &[u64], entries: &[Entry], twins: &[[u
     if tolerances.is_empty() {
         return keys.to_vec();
     }
-    let usual_cost = |tolerances: &[&Tolerance]| {
-        let of_pair = |pair: usize| tolerances.iter().map(|tolerance| tolerance.costs[pair]).sum();
-        median(&mut (0..twins.len()).map(of_pair).collect::<Vec<f64>>())
-    };
     let (mut exact, mut near): (Vec<_>, Vec<_>) = tolerances.iter().partition(|tolerance| tolerance.width == 0.0);
-    // Among many flags, twins may usually differ in one or another.
-    if usual_cost(&exact) > 0.0 {
+    let mut blocking = row_keys(&exact.iter().map(|tolerance| tolerance.column).collect::<Vec<_>>(), keys.len(), 0);
+    // Among many flags, or with gaps in the records, twins may usually differ in one column or another.
+    if 2 * twins.iter().filter(|&&[a, b]| blocking[a as usize] != blocking[b as usize]).count() >= twins.len() {
         near.append(&mut exact);
+        blocking.fill(0);
     }
-    let usual = usual_cost(&near);
-    let exact: Vec<Column> = exact.iter().map(|tolerance| tolerance.column).collect();
+    let of_pair = |pair: usize| near.iter().map(|tolerance| tolerance.costs[pair]).sum();
+    let usual = median(&mut (0..twins.len()).map(of_pair).collect::<Vec<f64>>());
     let near = Axes {
         values: near.iter().map(|tolerance| tolerance.axis(&rows)).collect(),
         most: near.iter().map(|tolerance| if tolerance.width == 0.0 { 1.0 } else { f64::MAX }).collect(),
@@ -110,7 +110,6 @@ pub fn clusters(columns: &[Column], keys: &[u64], entries: &[Entry], twins: &[[u
         limit: usual + 1.5 * usual.sqrt() + 0.5,
     };
 
-    let blocking = row_keys(&exact, keys.len(), 0);
     let mut order: Vec<u32> = (0..rows.len() as u32).collect();
     let block = |cell: &u32| blocking[rows[*cell as usize] as usize];
     order.sort_by_cached_key(block);

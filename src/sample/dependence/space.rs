@@ -73,7 +73,7 @@ impl Space {
 
     /// The ordered columns that tell `bits` each. One alone may be a code, whatever its type.
     pub fn scales(&self, bits: f32) -> impl Iterator<Item = &Axis> {
-        self.axes.iter().filter(move |axis| axis.is_ordered() && axis.bits >= bits)
+        self.axes.iter().filter(move |axis| axis.is_ordered() && axis.fineness >= bits)
     }
 
     /// Whether the first `n_probes` rows may have twins.
