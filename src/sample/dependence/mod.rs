@@ -72,7 +72,7 @@ impl Dependence {
         for _ in 1..MOST_PASSES {
             let (keys, leaders) = found.leaders();
             let Some(merged) = Self::merge_twins(columns, &keys, &leaders, 1) else { break };
-            found = found.following(&keys, merged);
+            found = found.following(merged);
         }
         Some(found)
     }
@@ -174,21 +174,24 @@ impl Clustered {
     }
 
     /// Each row's observation, and the rows that stand for them in that order.
+    ///
+    /// The keys are new, or cutting a cluster again would give a part the key of an earlier one.
     fn leaders(&self) -> (Vec<u64>, Vec<Entry>) {
         let mut keys = vec![0; self.families.len()];
-        self.entries.iter().for_each(|entry| keys[entry.row as usize] = entry.key);
-        let mut leaders: Vec<Entry> = self.entries.chunk_by(|a, b| a.key == b.key).map(|rows| rows[0]).collect();
+        self.entries.iter().for_each(|entry| keys[entry.row as usize] = mix(entry.key, 0));
+        let leader = |rows: &[Entry]| Entry { key: keys[rows[0].row as usize], ..rows[0] };
+        let mut leaders: Vec<Entry> = self.entries.chunk_by(|a, b| a.key == b.key).map(leader).collect();
         leaders.sort_unstable_by_key(|leader| leader.key);
         (keys, leaders)
     }
 
     /// Every row goes where `merged` puts its leader.
-    fn following(&self, keys: &[u64], mut merged: Self) -> Self {
+    fn following(&self, mut merged: Self) -> Self {
         let observations = self.entries.chunk_by(|a, b| a.key == b.key);
-        let rows: foldhash::HashMap<u64, &[Entry]> = observations.map(|rows| (rows[0].key, rows)).collect();
+        let rows: foldhash::HashMap<u32, &[Entry]> = observations.map(|rows| (rows[0].row, rows)).collect();
         let mut entries = Vec::with_capacity(self.entries.len());
         for leader in &merged.entries {
-            for entry in rows[&keys[leader.row as usize]] {
+            for entry in rows[&leader.row] {
                 entries.push(Entry { key: leader.key, ..*entry });
                 merged.families[entry.row as usize] = merged.families[leader.row as usize];
             }
@@ -225,11 +228,12 @@ fn peak(terms: impl Iterator<Item = (u32, f64)>) -> Option<u32> {
 mod tests {
     use std::collections::BTreeSet;
 
-    use crate::kernels::random::{Random, fraction};
+    use super::*;
+    use crate::kernels::random::Random;
     use crate::kernels::simd::at_every_level;
     use crate::sample::Observations;
     use crate::table::Group;
-    use crate::table::column::{Column, Source};
+    use crate::table::column::Source;
 
     const PEOPLE: usize = 300;
 
@@ -250,6 +254,19 @@ mod tests {
             found.push(observations.rows(&observation).iter().map(|entry| entry.row as usize / visits).collect());
         });
         found
+    }
+
+    #[test]
+    fn a_cluster_that_is_cut_twice_gives_each_part_a_key_of_its_own() {
+        let entries = (0..6).map(|row| Entry { key: 7, row, labeled: false }).collect();
+        let first = Clustered::new(entries, vec![7; 6], 2);
+        let (mut clusters, leaders) = first.leaders();
+        // The third part joins the first one's cluster, which is then cut again.
+        let [one, three] = [0, 4].map(|at| first.entries[at].row as usize);
+        clusters[three] = clusters[one];
+        let second = first.following(Clustered::new(by_cluster(&leaders, &clusters), clusters, 1));
+        assert_eq!(second.entries.len(), 6);
+        assert_eq!(second.entries.iter().map(|entry| entry.key).collect::<BTreeSet<_>>().len(), 3);
     }
 
     #[test]
