@@ -156,6 +156,22 @@ def test_visits_as_they_are_recorded(make):
     assert max(one["n_independent"] for one in found) < 2400
 
 
+@pytest.mark.parametrize(("n_flags", "n_vitals"), [(0, 4), (6, 25)])
+def test_visits_with_fixed_traits_and_vitals_that_change(n_flags, n_vitals):
+    def error_and_size(seed):
+        rng, people = np.random.default_rng(seed), table(800, width=4 + n_flags, seed=seed)
+        traits = [(pl.col("x0", "x1", "x3") * 10).round(), pl.col("x2").round()]
+        people = people.with_columns(*traits, *(pl.col(f"x{4 + n}") > 0 for n in range(n_flags)))
+        visits = repeated(people, rng.integers(2, 10, len(people)))
+        vitals = {f"x_{n}": rng.normal(120, 15, len(visits)).round() for n in range(n_vitals)}
+        found = estimate(visits.with_columns(**vitals))
+        return found["class_prior"] - people["y"].mean(), found["n_independent"]
+
+    errors, sizes = zip(*map(error_and_size, range(4)), strict=True)
+    assert abs(np.mean(errors)) < 0.03
+    assert max(sizes) < 1200
+
+
 @pytest.mark.parametrize("size", [0.3, 0.5])
 def test_visits_that_differ_as_much_as_people_are_within_the_default_interval(size):
     people = table(1000, width=3)

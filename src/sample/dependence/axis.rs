@@ -58,7 +58,10 @@ impl Axis {
         let mismatch = match unit {
             0 if is_narrow => NARROW_MISMATCH,
             _ if unit == 0 || bits == FULL_BITS => MISMATCH,
-            _ => 0,
+            // Only its gaps tie, and a gap that two rows share says little.
+            _ if fineness == FULL_BITS => 0,
+            // An age or a height stays exactly as it is from visit to visit.
+            _ => unit,
         };
 
         let blank = |is_needed: bool| vec![[0; STEP]; if is_needed { rows.len().div_ceil(STEP) } else { 0 }];

@@ -8,7 +8,7 @@ use crate::kernels::simd::vectorized;
 use crate::table::column::Column;
 
 /// Columns are added until they tell 2^this rows apart, or are this many.
-const ENOUGH_BITS: f32 = 120.0;
+const ENOUGH_BITS: f32 = 180.0;
 const MOST_COLUMNS: usize = 64;
 /// Columns are read this many at a time, since most tables need few.
 const COLUMNS_AT_ONCE: usize = 10;
@@ -17,6 +17,8 @@ const NARROW: usize = 8;
 /// Twins are at most the first share of the usual distance apart. That is far enough to happen by chance, so a table gets a
 /// closer look only if most labelled rows are within the second of another, or some within the third.
 const CLOSE: [f32; 3] = [0.6, 0.5, 0.25];
+/// Beyond this many columns, chance distances crowd around the usual one, and the first two shares move up with them.
+const WIDE: f32 = 16.0;
 /// One in this many rows is kept as a probe's neighbour, within these limits. A cluster must be smaller to be seen.
 const ROWS_PER_NEIGHBOUR: usize = 32;
 const NEIGHBOURS: [usize; 2] = [32, 512];
@@ -55,7 +57,9 @@ impl Space {
                 break;
             }
         }
-        let [reach, usual_reach, short_reach] = CLOSE.map(|share| (allowance + visit + share * spread) as u32);
+        let widened = |share: f32| 1.0 - (1.0 - share) * (WIDE / axes.len() as f32).sqrt().min(1.0);
+        let shares = [widened(CLOSE[0]), widened(CLOSE[1]), CLOSE[2]];
+        let [reach, usual_reach, short_reach] = shares.map(|share| (allowance + visit + share * spread) as u32);
         Self {
             axes,
             n_rows: rows.len(),
