@@ -94,6 +94,10 @@ def frames(draw):
         }
     )
     frame = repeated(frame, draw(st.sampled_from([1, 1, 3, rng.integers(1, 4, rows)])))
+    if draw(st.booleans()):
+        # Copies become visits, with a measurement that changes and is sometimes missing.
+        visit = pl.Series(rng.normal(size=len(frame)).round(draw(st.sampled_from([1, 9]))))
+        frame = frame.with_columns(x_visit=pl.when(visit > -1).then(visit))
     cut = draw(st.integers(0, len(frame)))
     return pl.concat([frame[cut:], frame[draw(st.integers(0, 9)) : cut]], rechunk=False)
 
