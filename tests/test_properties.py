@@ -221,8 +221,12 @@ def test_models_are_in_order_and_survive_pickling(frame, options, pool):
     for group in model.groups.drop_nulls("class_prior").head(3).iter_rows(named=True):
         rows = found.filter(site=group["site"])
         assert rows["posterior"].null_count() == 0
+        expected = group["hidden_positives"]
+        if not pool and {"weight", "method"} <= options.keys():
+            # The group's weight is then its sample's estimate, which its rows may not reach.
+            expected = min(expected, hidden_positives(rows.with_columns(posterior=1.0), options))
         assert hidden_positives(rows, options) == pytest.approx(
-            group["hidden_positives"], abs=1e-6 * (len(rows) + frame["w"].sum())
+            expected, abs=1e-6 * (len(rows) + frame["w"].sum())
         )
 
 

@@ -72,6 +72,14 @@ def test_the_row_order_changes_no_bit(coarse, batches):
     assert_same(groups(shuffled, method=SAMPLED), groups(frame, method=SAMPLED))
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_nor_does_it_where_groups_share_identical_rows(seed):
+    frame = repeated(table(1200, sites=6, width=3, seed=seed).with_columns(X.round(1)), 3)
+    frame = frame.with_columns(site=pl.int_range(pl.len()) // 2 % 6)
+    method = tice.Forest(max_rows=2000)
+    assert_same(groups(frame.reverse(), method=method), groups(frame, method=method))
+
+
 @pytest.mark.parametrize("change", [X, X > 1.25], ids=["distinct rows", "a few common rows"])
 @pytest.mark.parametrize("c", [0.01, 0.5])
 def test_sampled_groups_keep_exact_counts_and_honest_intervals(c, change):

@@ -84,12 +84,11 @@ def fit_table(
     if plan := fit.shared_plan():
         sample, has_identical_rows = mover.sample(plan)
         useless.see(sample)
-        # Identical rows in different cells would otherwise get each other's scores by row order.
-        sample = sample[hashes(sample, layout.keys).arg_sort()] if layout.keys else sample
+        sample = _by_cell(layout, sample)
         placer = interruptibly(partial(fit.learn, packed(sample)))
         del sample
         if plan := fit.probe_plan(has_identical_rows):
-            interruptibly(partial(fit.probe, packed(mover.sample(plan)[0])))
+            interruptibly(partial(fit.probe, packed(_by_cell(layout, mover.sample(plan)[0]))))
         _overlapping(fit.add, mover.place(placer) if placer else [])
     own, plan = interruptibly(fit.own_plan)
     for found in mover.examine(_batches(layout, own.struct.unnest()), plan) if len(own) else []:
@@ -99,6 +98,11 @@ def fit_table(
     cells = cells.with_columns(pl.int_range(len(cells), dtype=pl.UInt32).alias(NUMBER)).drop(CELL)
     inputs = Inputs.of(layout) if scores_rows else Inputs([])
     return Model(interruptibly(fit.finish), cells, inputs)
+
+
+def _by_cell(layout: Layout, rows: pl.DataFrame) -> pl.DataFrame:
+    """Identical rows in different cells would otherwise take each other's places by row order."""
+    return rows[hashes(rows, layout.keys).arg_sort()] if layout.keys else rows
 
 
 def _batches(layout: Layout, cells: pl.DataFrame) -> pl.DataFrame:
