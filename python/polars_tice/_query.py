@@ -96,7 +96,7 @@ def _as_lists(inputs: list[tuple[str, pl.Expr]]) -> tuple[list[pl.Expr], list[st
     """The inputs with a list for each group, so that Polars calls the plugin once for them all.
 
     Columns that are used as they are go under the tag `stored`, where their types can be asked. The
-    second result has the tagged names of those that were named, and a length stands for the others.
+    second result has the tagged names of those that were named, and a `place` stands for the others.
     """
     lists, named, stored = [], [], cs.empty()
     for tag, expr in inputs:
@@ -104,7 +104,8 @@ def _as_lists(inputs: list[tuple[str, pl.Expr]]) -> tuple[list[pl.Expr], list[st
             named.append((tag, expr.meta.output_name()))
         elif expr.meta.is_column_selection():
             stored |= expr.meta.as_selector()
-            lists.append(_tagged(tag, expr.len()))
+            # Beside any field that is not imploded, Polars would build the struct group by group.
+            lists.append(_tagged(f"place:{tag}", expr.len().implode()))
         else:
             lists.append(_tagged(tag, expr.implode()))
     stored |= cs.by_name(dict.fromkeys(name for _, name in named))

@@ -19,7 +19,7 @@ pub struct Request {
     pub options: Options,
     /// The columns that the label and the options are made from.
     reserved: Vec<String>,
-    /// The tagged names of inputs whose values are in a field `stored:name`. So are those of a field that is no list.
+    /// The tagged names of inputs whose values are in a field `stored:name`. So are those of a field `place:tag:name`.
     stored: Vec<String>,
     /// How many rows `review` picks.
     #[serde(default)]
@@ -38,9 +38,10 @@ impl Request {
     fn inputs<'a>(&'a self, fields: &'a [Field]) -> Result<Vec<Input<'a>>> {
         let (mut stored, mut tagged) = (HashMap::default(), Vec::new());
         for (at, field) in fields.iter().enumerate() {
-            match field.name.strip_prefix("stored:") {
-                Some(name) => _ = stored.insert(name, at),
-                None => tagged.push((field.name.as_str(), field.dtype.is_list().then_some(at))),
+            match field.name.split_once(':') {
+                Some(("stored", name)) => _ = stored.insert(name, at),
+                Some(("place", name)) => tagged.push((name, None)),
+                _ => tagged.push((field.name.as_str(), Some(at))),
             }
         }
         tagged.extend(self.stored.iter().map(|name| (name.as_str(), None)));
