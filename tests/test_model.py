@@ -118,3 +118,12 @@ def test_new_rows_are_a_mix_though_the_fitted_weights_went_with_the_class(prior)
     assert found["status"] == "ok"
     assert found["lower"] <= prior <= found["upper"]
     assert found["class_prior"] == pytest.approx(prior, abs=0.025)
+
+
+def test_a_unit_with_many_rows_is_scored_as_it_was_fitted():
+    frame = table(12_000).with_columns(id=pl.int_range(pl.len()).over("y") // 60 * 2 + pl.col("y"))
+    frame = frame.with_columns(s=pl.col("y") & (pl.col("id") % 4 == 1), e=1 + pl.col("x3").abs())
+    frame = frame.with_columns(pl.col("x0", "x1", "x2") - 2.3 * pl.col("y"))
+    model = tice.fit(frame, "s", X, unit="id", effort="e")
+    units = frame.filter(~pl.col("s")).with_columns(model.posterior()).unique("id")
+    assert units["posterior"].sum() == pytest.approx(model.groups["hidden_positives"][0], abs=1e-4)

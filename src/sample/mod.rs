@@ -55,13 +55,15 @@ impl Observations {
     pub fn new(group: &Group, seed: u64) -> Result<Self> {
         let keys = row_keys(group.described_by(), group.n_rows(), seed);
         // Which rows stand for an observation must not depend on the order that they came in.
-        let others = [group.score, group.effort, group.weight, group.review];
+        let others = [group.effort, group.weight, group.review];
         // Keys are the same however the checks are coded.
         let checks = group.verified.map(|column| column.keys(&mut Vec::new()).to_vec());
+        // What is scored comes first, so that a model gives a unit the same score without the other columns.
         let content = |entry: &Entry| {
             let row = entry.row as usize;
-            let key = checks.as_ref().map_or(keys[row], |checks| mix(keys[row], checks[row]));
-            others.iter().flatten().fold(key, |key, column| mix(key, column.identity(row)))
+            let scored = group.score.map_or(keys[row], |score| mix(keys[row], score.identity(row)));
+            let key = checks.as_ref().map_or(scored, |checks| mix(scored, checks[row]));
+            (scored, others.iter().flatten().fold(key, |key, column| mix(key, column.identity(row))))
         };
         let are_units = group.unit.is_some();
         let sorted = |keys: &[u64]| {
