@@ -222,8 +222,8 @@ def test_models_are_in_order_and_survive_pickling(frame, options, pool):
         rows = found.filter(site=group["site"])
         assert rows["posterior"].null_count() == 0
         expected = group["hidden_positives"]
-        if not pool and {"weight", "method"} <= options.keys():
-            # The group's weight is then its sample's estimate, which its rows may not reach.
+        if {"weight", "method"} <= options.keys() and len(rows) > options["method"].max_rows:
+            # A group that is fitted alone has its sample's estimate of its weight.
             expected = min(expected, hidden_positives(rows.with_columns(posterior=1.0), options))
         assert hidden_positives(rows, options) == pytest.approx(
             expected, abs=1e-6 * (len(rows) + frame["w"].sum())
