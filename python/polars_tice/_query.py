@@ -96,7 +96,8 @@ def _as_lists(inputs: list[tuple[str, pl.Expr]]) -> tuple[list[pl.Expr], list[st
     """The inputs with a list for each group, so that Polars calls the plugin once for them all.
 
     Columns that are used as they are go under the tag `stored`, where their types can be asked. The
-    second result has the tagged names of those that were named. A `place` stands for each other.
+    second result has the tagged names of those that were named. A selector's columns each get a
+    field under the tag `place`, which keeps their order.
     """
     lists, named, stored = [], [], cs.empty()
     for tag, expr in inputs:
