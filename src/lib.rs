@@ -3,6 +3,7 @@
 #![cfg_attr(not(feature = "plugin"), forbid(unsafe_code))]
 
 pub mod checks;
+pub mod design;
 pub mod error;
 pub mod estimate;
 pub mod evidence;
@@ -17,6 +18,6 @@ mod plugin;
 pub mod rank;
 pub mod report;
 pub mod rules;
-pub mod sample;
+
 pub mod stats;
 pub mod table;

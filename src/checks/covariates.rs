@@ -1,10 +1,10 @@
 //! The features that the ranking leans on most. Rows of equal score still differ in them, and so may their classes.
 
 use super::{COVARIATES, Found};
+use crate::design::weights::Factor;
+use crate::design::{Observation, Observations};
 use crate::error::Result;
 use crate::rank::Ranking;
-use crate::sample::weights::Factor;
-use crate::sample::{Observation, Observations};
 use crate::stats;
 use crate::table::Group;
 use crate::table::column::Column;

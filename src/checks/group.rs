@@ -4,13 +4,13 @@ use std::borrow::Cow;
 
 use super::read::Marks;
 use super::{Site, Verification, covariates, read};
+use crate::design::Observations;
 use crate::error::Result;
 use crate::evidence::Evidence;
 use crate::evidence::histogram::Histogram;
 use crate::options::Options;
 use crate::rank::Ranking;
 use crate::report::Estimate;
-use crate::sample::Observations;
 use crate::stats::{Count, ExactSum};
 use crate::table::Group;
 

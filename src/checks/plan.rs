@@ -4,13 +4,13 @@ use super::calibration::guess;
 use super::covariates::Covariate;
 use super::read::Marks;
 use super::strata::{self, AXES, Candidate};
+use crate::design::Observations;
+use crate::design::weights::Factor;
 use crate::error::Result;
 use crate::evidence::histogram::Histogram;
 use crate::kernels::random::mix;
 use crate::options::Options;
 use crate::rank::Ranking;
-use crate::sample::Observations;
-use crate::sample::weights::Factor;
 use crate::stats::{mean, ratio};
 use crate::table::Group;
 

@@ -1,10 +1,10 @@
 //! Reads `verified=` and `review=` into checks.
 
 use super::Check;
+use crate::design::weights::Factor;
+use crate::design::{Observation, Observations};
 use crate::error::Result;
 use crate::kernels::float::ordered;
-use crate::sample::weights::Factor;
-use crate::sample::{Observation, Observations};
 use crate::table::Group;
 use crate::table::column::{BLOCK, Column};
 

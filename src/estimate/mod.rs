@@ -7,6 +7,7 @@ pub use robustness::{Importance, importance, sensitivity};
 pub use rows::{add_up_to, posterior, q_value, score};
 
 use crate::checks::GroupChecks;
+use crate::design::Observations;
 use crate::error::Result;
 use crate::evidence::histogram::{Bin, Histogram};
 use crate::evidence::{Evidence, Profile};
@@ -15,7 +16,6 @@ use crate::paper::Paper;
 use crate::rank::Ranking;
 use crate::report::{Estimate, Status};
 use crate::rules::{self, Rule};
-use crate::sample::Observations;
 use crate::table::Group;
 
 pub fn estimate(group: &Group, options: &Options) -> Result<Estimate> {

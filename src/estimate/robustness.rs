@@ -1,11 +1,11 @@
 //! What a reviewer asks: what if labelling isn't random, and what drives it?
 
 use super::{estimate, examine_with_checks};
+use crate::design::Observations;
 use crate::error::Result;
 use crate::options::Options;
 use crate::rank::Ranking;
 use crate::report::{Estimate, Status};
-use crate::sample::Observations;
 use crate::table::Group;
 
 const BIASES: [f64; 6] = [1.0, 1.5, 2.0, 3.0, 5.0, 10.0];

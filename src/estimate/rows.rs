@@ -2,6 +2,8 @@
 
 use super::examine_with_checks;
 use crate::checks::Known;
+use crate::design::Observations;
+use crate::design::weights::Factor;
 use crate::error::Result;
 use crate::evidence::Profile;
 use crate::evidence::histogram::Histogram;
@@ -10,8 +12,6 @@ use crate::kernels::simd::vectorized;
 use crate::options::{Design, Options};
 use crate::rank::Ranking;
 use crate::report::{Estimate, Posterior, Status, at_effort, label_chances, top_chance};
-use crate::sample::Observations;
-use crate::sample::weights::Factor;
 use crate::stats::ranks::{Ranked, rank_key, score_of};
 use crate::table::Group;
 

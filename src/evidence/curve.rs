@@ -1,6 +1,6 @@
 //! The label rate along a ranking, in the observations that it was measured on.
 
-use crate::sample::Sampling;
+use crate::design::Sampling;
 use crate::stats::Count;
 
 /// Rows and labels in a stretch of the ranking. They are fractions where it ends inside a bin.

@@ -1,11 +1,11 @@
 //! How many labels there would be if every row had had the same effort.
 
 use super::histogram::{Bin, Histogram};
+use crate::design::Observations;
+use crate::design::weights::Factor;
 use crate::error::Result;
 use crate::options::Design;
 use crate::rank::Ranking;
-use crate::sample::Observations;
-use crate::sample::weights::Factor;
 use crate::stats::Count;
 use crate::table::Group;
 

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::curve::{Curve, Segment};
 use super::likelihood::{Blocks, CELLS, likelihoods};
 use super::prior::{BLOCK_ENDS, cliff_weight, density, impurity_weight};
+use crate::design::Sampling;
 use crate::kernels::simd::vectorized;
-use crate::sample::Sampling;
 use crate::stats::wilson;
 
 /// Each label also moves its neighbours' scores, so the labels say less than independent ones would.

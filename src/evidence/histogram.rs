@@ -4,11 +4,11 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
+use crate::design::weights::Factor;
+use crate::design::{Observation, Observations};
 use crate::error::Result;
 use crate::options::Design;
 use crate::rank::{Edges, Ranking};
-use crate::sample::weights::Factor;
-use crate::sample::{Observation, Observations};
 use crate::stats::{Count, Totals, effective_size};
 use crate::table::Group;
 

@@ -2,8 +2,8 @@
 
 use super::curve::Segment;
 use super::prior::{BLOCKS, CHAINS, ODDS, SHEER, STATES, TOP_BLOCKS};
+use crate::design::Sampling;
 use crate::kernels::float::{ln_1p, rough_exp};
-use crate::sample::Sampling;
 
 /// Values of c that are tried at once.
 pub const CELLS: usize = 32;

@@ -16,11 +16,11 @@ use serde::{Deserialize, Serialize};
 pub use frequency::FrequencyPosterior;
 pub use profile::Profile;
 
+use crate::design::Observations;
 use crate::error::Result;
 use crate::options::Design;
 use crate::rank::Ranking;
 use crate::report::Status;
-use crate::sample::Observations;
 use crate::stats::{Count, Totals};
 use crate::table::Group;
 use curve::Curve;

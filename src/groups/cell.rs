@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::design::Observations;
 use crate::error::Result;
 use crate::estimate::{estimate, examine};
 use crate::evidence::histogram::{Bin, Histogram};
 use crate::evidence::{Evidence, Finding};
 use crate::options::{Method, Options};
 use crate::report::{Estimate, Status};
-use crate::sample::Observations;
 use crate::stats::Count;
 use crate::stats::ranks::auc_z;
 use crate::table::Group;

@@ -4,8 +4,8 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::Chunk;
+use crate::design::weights::Factor;
 use crate::error::Result;
-use crate::sample::weights::Factor;
 use crate::stats::{Count, Totals};
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

@@ -1,10 +1,10 @@
 //! Some rows of a table, from any of its cells. A cell is one stratum of one group.
 
+use crate::design::Observations;
 use crate::error::{Error, Result};
 use crate::kernels::parallel::{self, PIECE};
 use crate::kernels::random::mix;
 use crate::kernels::simd::vectorized;
-use crate::sample::Observations;
 use crate::table::Group;
 use crate::table::column::{Column, Source};
 use crate::table::values::{Strided, Values};

@@ -3,8 +3,8 @@
 use foldhash::HashMap;
 
 use super::pool::FEWEST_LABELS_FOR_C;
+use crate::design::order::{by_key, row_keys};
 use crate::kernels::random::Random;
-use crate::sample::order::{by_key, row_keys};
 use crate::table::Group;
 use crate::table::column::Column;
 

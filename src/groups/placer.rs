@@ -7,11 +7,11 @@ use serde::{Deserialize, Serialize};
 use super::Chunk;
 use super::verify::KeyedCheck;
 use crate::checks::{self, Check};
+use crate::design::Observations;
+use crate::design::order::row_keys;
+use crate::design::weights::Factor;
 use crate::error::Result;
 use crate::model::Ranker;
-use crate::sample::Observations;
-use crate::sample::order::row_keys;
-use crate::sample::weights::Factor;
 
 /// Weights and efforts are whole multiples of the largest over this, so that they add up alike in any order.
 pub const STEPS: f64 = (1u64 << 31) as f64;

@@ -5,12 +5,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Chunk;
 use super::census::Size;
+use crate::design::order::row_keys;
+use crate::design::sampling_rates;
+use crate::design::thinning::{self, ALWAYS, NEVER};
 use crate::error::Result;
 use crate::kernels::parallel::{self, PIECE};
 use crate::kernels::random::mix;
-use crate::sample::order::row_keys;
-use crate::sample::sampling_rates;
-use crate::sample::thinning::{self, ALWAYS, NEVER};
 use crate::stats::Count;
 use crate::table::column::Column;
 

@@ -3,10 +3,10 @@
 use foldhash::HashMap;
 
 use super::Chunk;
+use crate::design::Observations;
+use crate::design::weights::Factor;
 use crate::error::Result;
 use crate::evidence::histogram::{Bin, Histogram};
-use crate::sample::Observations;
-use crate::sample::weights::Factor;
 use crate::stats::{Count, Totals};
 
 #[derive(Default)]

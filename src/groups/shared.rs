@@ -5,6 +5,7 @@ use foldhash::HashSet;
 use super::Chunk;
 use super::naming::without_names_of_cells;
 use super::repeats::Repeats;
+use crate::design::Observations;
 use crate::error::Result;
 use crate::estimate::examine;
 use crate::evidence::histogram::Histogram;
@@ -12,7 +13,6 @@ use crate::evidence::{Evidence, Profile};
 use crate::model::Ranker;
 use crate::options::{Design, ForestOptions, Method, Options};
 use crate::rank::Ranking;
-use crate::sample::Observations;
 use crate::stats::Totals;
 use crate::table::Group;
 
@@ -60,7 +60,7 @@ impl Shared {
             let ranker = Ranker::new(ranking, all, group, options.seed);
             if observations.are_units() {
                 let mut families = HashSet::default();
-                observations.for_each(|unit| _ = families.insert(unit.halves));
+                observations.for_each(|unit| _ = families.insert(unit.folds));
                 shared.overlap = f64::from(observations.total.rows) / families.len() as f64;
             } else if let Some(held_out) = held_out {
                 let bins = [ranker.bins(&ranker.scores(all, None)), ranker.bins(&held_out)];

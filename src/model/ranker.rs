@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::design::Observations;
 use crate::kernels::parallel::{self, PIECE};
 use crate::rank::forest::Forest;
 use crate::rank::rows::Scoring;
 use crate::rank::{Blend, Edges, Ranking};
-use crate::sample::Observations;
 use crate::table::Group;
 use crate::table::column::Column;
 

@@ -2,12 +2,12 @@
 
 use super::{Model, Ranker, Scorer};
 use crate::checks::Known;
+use crate::design::Observations;
+use crate::design::weights::Factor;
 use crate::error::{Error, Result};
 use crate::groups::Chunk;
 use crate::kernels::parallel::{self, PIECE};
 use crate::report::Status;
-use crate::sample::Observations;
-use crate::sample::weights::Factor;
 use crate::stats::{ExactSum, effective_size};
 
 /// The share of positives in some new rows.

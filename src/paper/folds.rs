@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::codes::Codes;
+use crate::design::order::by_key;
 use crate::error::Result;
 use crate::kernels::random::Random;
 use crate::options::PaperOptions;
-use crate::sample::order::by_key;
 use crate::table::Group;
 use crate::table::column::Column;
 

@@ -5,12 +5,12 @@ use pyo3_polars::derive::polars_expr;
 
 use super::input::Request;
 use super::{checked, output};
+use crate::design::Observations;
 use crate::error::Result;
 use crate::estimate::{estimate, examine};
 use crate::evidence::blocks::{self, Block};
 use crate::options::{ForestOptions, Method, Options};
 use crate::report::Estimate;
-use crate::sample::Observations;
 use crate::table::Group;
 
 /// Enough rows for a smooth picture.

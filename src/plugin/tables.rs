@@ -9,11 +9,11 @@ use pyo3_polars::PySeries;
 use super::chunks::{bools, from_bytes, python_error, to_bytes, values, with_chunk};
 use super::input::on_pool;
 use super::output::structs;
+use crate::design::thinning::{self, is_kept};
 use crate::groups::census;
 use crate::groups::fit::{self, Task};
 use crate::groups::placer::{self, Placed};
 use crate::groups::plan::{self, Take};
-use crate::sample::thinning::{self, is_kept};
 
 const SUMS: [&str; 4] = ["mass", "square_mass", "effort", "mass_effort"];
 

@@ -2,8 +2,8 @@
 
 use super::examples;
 use super::forest::Forest;
-use crate::sample::weights::Factor;
-use crate::sample::{Observation, Observations};
+use crate::design::weights::Factor;
+use crate::design::{Observation, Observations};
 use crate::table::Group;
 
 /// Grows on the labelled observations and on unlabelled ones drawn in proportion to effort, which favours both alike.
@@ -19,7 +19,7 @@ pub fn grow(
     let unlabeled = || chosen.iter().filter(|observation| !observation.labeled);
     let total: f64 = unlabeled().map(|observation| efforts.of(observations, observation)).sum();
     let per_effort = unlabeled().count() as f64 / total;
-    // Systematic resampling. An observation's draws share its halves, so none is scored by a tree that saw another.
+    // Systematic resampling. An observation's draws share its folds, so none is scored by a tree that saw another.
     let (mut drawn, mut due) = (Vec::with_capacity(chosen.len()), 0.5);
     for observation in chosen {
         let mut draws = 1.0;
@@ -31,8 +31,8 @@ pub fn grow(
     }
     let forest = Forest::grow(&group.features, &examples(observations, &drawn), seed).0;
 
-    let (all, mut halves) = (examples(observations, chosen), vec![None; group.n_rows()]);
-    all.rows.iter().zip(all.halves).for_each(|(&row, own)| halves[row as usize] = Some(own));
-    let lifts = forest.lifts(&group.features, &halves);
+    let (all, mut folds) = (examples(observations, chosen), vec![None; group.n_rows()]);
+    all.rows.iter().zip(all.folds).for_each(|(&row, own)| folds[row as usize] = Some(own));
+    let lifts = forest.lifts(&group.features, &folds);
     (forest, all.rows.iter().map(|&row| lifts[row as usize]).collect())
 }

@@ -9,10 +9,10 @@ pub mod rows;
 pub use blend::Blend;
 pub use edges::Edges;
 
+use crate::design::weights::Factor;
+use crate::design::{Observation, Observations};
 use crate::error::Result;
 use crate::rank::forest::{Examples, Forest};
-use crate::sample::weights::Factor;
-use crate::sample::{Observation, Observations};
 use crate::stats::Count;
 use crate::table::Group;
 use crate::table::column::Column;
@@ -93,7 +93,7 @@ pub fn examples(observations: &Observations, chosen: &[Observation]) -> Examples
         for entry in observations.examples(observation) {
             examples.rows.push(entry.row);
             examples.labeled.push(observation.labeled);
-            examples.halves.push(observation.halves);
+            examples.folds.push(observation.folds);
         }
     }
     examples

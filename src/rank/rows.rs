@@ -1,9 +1,9 @@
 //! From a ranking of the sample to a score for every row.
 
 use super::{Blend, Forest, Ranking, finite};
+use crate::design::order::row_keys;
+use crate::design::{Observation, Observations, folds};
 use crate::kernels::parallel::{self, PIECE};
-use crate::sample::order::row_keys;
-use crate::sample::{Observation, Observations, halves};
 use crate::table::column::Column;
 
 impl Ranking<'_> {
@@ -61,23 +61,23 @@ impl Scoring<'_> {
 
     /// Only the rows of the observations that `each` visits go down the trees.
     fn of_some(&self, observations: &Observations, each: impl FnOnce(&mut dyn FnMut(Observation))) -> Vec<f64> {
-        let mut halves = vec![None; observations.n_rows()];
+        let mut folds = vec![None; observations.n_rows()];
         each(&mut |observation| {
             for entry in observations.examples(&observation) {
-                halves[entry.row as usize] = Some(observation.halves);
+                folds[entry.row as usize] = Some(observation.folds);
             }
         });
-        self.scores(&halves, |scores| shared_by_observation(observations, scores))
+        self.scores(&folds, |scores| shared_by_observation(observations, scores))
     }
 
     /// Each row's score as if it depended on no other.
     pub fn of_rows(&self, n_rows: usize, seed: u64) -> Vec<f64> {
         let keys = row_keys(self.features, n_rows, seed);
-        self.scores(&keys.into_iter().map(|key| Some(halves(key))).collect::<Vec<_>>(), |scores| scores)
+        self.scores(&keys.into_iter().map(|key| Some(folds(key))).collect::<Vec<_>>(), |scores| scores)
     }
 
-    fn scores(&self, halves: &[Option<u32>], share: impl Fn(Vec<f64>) -> Vec<f64>) -> Vec<f64> {
-        let own = self.forest.map(|forest| share(forest.lifts(self.features, halves)));
+    fn scores(&self, folds: &[Option<u32>], share: impl Fn(Vec<f64>) -> Vec<f64>) -> Vec<f64> {
+        let own = self.forest.map(|forest| share(forest.lifts(self.features, folds)));
         let given = self.given.map(|column| share(column.read(&mut Vec::new()).iter().map(finite).collect()));
         match (own, given, self.blend) {
             (Some(mut own), Some(given), Some(blend)) => {
@@ -86,7 +86,7 @@ impl Scoring<'_> {
                 });
                 own
             }
-            (own, given, _) => own.or(given).unwrap_or_else(|| vec![1.0; halves.len()]),
+            (own, given, _) => own.or(given).unwrap_or_else(|| vec![1.0; folds.len()]),
         }
     }
 }

@@ -2,12 +2,12 @@
 
 use super::condition::{Condition, Test};
 use super::{Candidate, MOST_CONDITIONS, RowSet, Rule, RuleList};
+use crate::design::{Observation, Observations};
 use crate::kernels::bitmap::{BitMatrix, Word, pack_equal};
 use crate::kernels::float::ordered;
 use crate::kernels::parallel;
 use crate::rank::examples;
 use crate::rank::forest::Examples;
-use crate::sample::{Observation, Observations};
 use crate::stats::Count;
 use crate::table::Group;
 use crate::table::column::Column;
@@ -37,7 +37,7 @@ const WIDEST_RATIO_IN_A_SET: f64 = 3.0;
 const ROWS_PER_MOVED: usize = 100;
 
 pub fn find(group: &Group, observations: &Observations) -> Vec<Rule> {
-    let chooses = |observation: &Observation| observation.halves >> 31 == 1;
+    let chooses = |observation: &Observation| observation.folds >> 31 == 1;
     let mut choosers = observations.sample(MOST_ROWS);
     choosers.retain(chooses);
     let examples = examples(observations, &choosers);

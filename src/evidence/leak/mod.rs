@@ -7,9 +7,9 @@ mod levels;
 mod numbers;
 
 use super::curve::{Curve, Segment};
+use crate::design::{Observations, Sampling};
 use crate::options::Design;
 use crate::rank::Ranking;
-use crate::sample::{Observations, Sampling};
 use crate::stats::{Count, wilson};
 use crate::table::Group;
 use crate::table::values::Values;

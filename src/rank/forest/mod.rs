@@ -43,7 +43,7 @@ pub struct Examples {
     pub rows: Vec<u32>,
     pub labeled: Vec<bool>,
     /// Bit `r` says which half a row is in during round `r`.
-    pub halves: Vec<u32>,
+    pub folds: Vec<u32>,
 }
 
 impl Examples {
@@ -51,7 +51,7 @@ impl Examples {
         Self {
             rows: Vec::with_capacity(n_rows),
             labeled: Vec::with_capacity(n_rows),
-            halves: Vec::with_capacity(n_rows),
+            folds: Vec::with_capacity(n_rows),
         }
     }
 }
@@ -97,7 +97,7 @@ impl Forest {
         let crosses = Cross::learn(&codings, &coded, &trial);
         crosses.iter().for_each(|cross| coded.push(cross.code(&coded, n_rows)));
         let n_tries = if crosses.is_empty() { 1 } else { TRIES_IF_INTRICATE };
-        let table = Table::new(&coded, &examples.halves);
+        let table = Table::new(&coded, &examples.folds);
         let training = Training::new(&table, &n_levels(&codings, &crosses), n_tries, &examples.labeled);
 
         let n_rounds = n_rounds(n_rows, features.len());
@@ -124,30 +124,30 @@ impl Forest {
         )
     }
 
-    /// The label rate of each row that has halves as a multiple of the overall one, from the trees that never saw it.
+    /// The label rate of each row that has folds as a multiple of the overall one, from the trees that never saw it.
     ///
     /// `features` must be of the kinds that the forest grew on, and in the same order.
-    pub fn lifts(&self, features: &[Column], halves: &[Option<u32>]) -> Vec<f64> {
+    pub fn lifts(&self, features: &[Column], folds: &[Option<u32>]) -> Vec<f64> {
         let piece = ((1 << 18) / features.len().max(32)).next_multiple_of(strip::STRIP).max(strip::STRIP);
-        let mut lifts = vec![0.0; halves.len()];
-        let pieces = lifts.chunks_mut(piece).zip(halves.chunks(piece)).zip((0u32..).step_by(piece));
-        parallel::map(halves.len() * features.len(), pieces, |((lifts, halves), first)| {
-            let wanted = (first..).zip(halves).filter_map(|(row, halves)| Some((row, (*halves)?)));
-            let (rows, halves): (Vec<u32>, Vec<u32>) = wanted.unzip();
+        let mut lifts = vec![0.0; folds.len()];
+        let pieces = lifts.chunks_mut(piece).zip(folds.chunks(piece)).zip((0u32..).step_by(piece));
+        parallel::map(folds.len() * features.len(), pieces, |((lifts, folds), first)| {
+            let wanted = (first..).zip(folds).filter_map(|(row, folds)| Some((row, (*folds)?)));
+            let (rows, folds): (Vec<u32>, Vec<u32>) = wanted.unzip();
             if !rows.is_empty() {
                 rows.iter()
-                    .zip(self.lifts_of(features, &rows, &halves))
+                    .zip(self.lifts_of(features, &rows, &folds))
                     .for_each(|(&row, lift)| lifts[(row - first) as usize] = lift);
             }
         });
         lifts
     }
 
-    fn lifts_of(&self, features: &[Column], rows: &[u32], halves: &[u32]) -> Vec<f64> {
+    fn lifts_of(&self, features: &[Column], rows: &[u32], folds: &[u32]) -> Vec<f64> {
         let code = |(coding, &column): (&Coding, _)| coding.apply(column, rows);
         let mut coded: Vec<Coded> = self.codings.iter().zip(features).map(code).collect();
         self.crosses.iter().for_each(|cross| coded.push(cross.code(&coded, rows.len())));
-        let table = Table::new(&coded, halves);
+        let table = Table::new(&coded, folds);
         let walk = self.walk.get_or_init(|| round::plan(&self.rounds, table.n_own_lanes()));
         self.stacking.lifts(&Votes::cast(&table, &self.rounds, walk))
     }

@@ -185,7 +185,7 @@ mod tests {
         let mut random = Random::new(3);
         let lanes: Vec<Vec<u8>> = (0..35).map(|_| (0..ROWS).map(|_| random.below(128) as u8).collect()).collect();
         let lanes: Vec<&[u8]> = lanes.iter().map(Vec::as_slice).collect();
-        let halves: Vec<u32> = (0..ROWS).map(|_| random.bits() as u32).collect();
+        let folds: Vec<u32> = (0..ROWS).map(|_| random.bits() as u32).collect();
         let precisions: Vec<f32> = (0..64).map(|lane| if (1..35).contains(&lane) { 1e-3 } else { 0.0 }).collect();
         let rows: Vec<u32> = (0..ROWS as u32).map(|row| 2 * row).collect();
         at_every_level(|level| {
@@ -198,9 +198,9 @@ mod tests {
             });
             let mut strip = Strip::new(lanes.len(), ROWS);
             strip.load(0, &lanes, 0..ROWS);
-            strip.set_sides(&halves, 0);
+            strip.set_sides(&folds, 0);
             vectorized!(simd => Projection::fill(simd, [&learned[0].0, &learned[1].0], &mut strip));
-            let code = |row: usize| learned[halves[row] as usize % 2].1.blocks[2 * row][PROJECTION_LANE];
+            let code = |row: usize| learned[folds[row] as usize % 2].1.blocks[2 * row][PROJECTION_LANE];
             assert_eq!(strip.lane_mut(PROJECTION_LANE).0[..ROWS], (0..ROWS).map(code).collect::<Vec<_>>(), "{level}");
         });
     }

@@ -15,20 +15,20 @@ use super::walk::{Planner, ROOTS, Walk};
 /// The lanes that each half fills for itself come first: the projection, then a rate for each rated text column.
 pub const FIRST_RATE_LANE: usize = PROJECTION_LANE + 1;
 
-/// Coded rows, with the random bits that pick their halves.
+/// Coded rows, with the random bits that pick their folds.
 pub struct Table<'a> {
     /// The lanes after those that each half fills.
     pub lanes: Vec<&'a [u8]>,
     pub levels: Vec<&'a [u32]>,
-    pub halves: &'a [u32],
+    pub folds: &'a [u32],
 }
 
 impl<'a> Table<'a> {
-    pub fn new(columns: &'a [Coded], halves: &'a [u32]) -> Self {
+    pub fn new(columns: &'a [Coded], folds: &'a [u32]) -> Self {
         Self {
-            lanes: columns.iter().flat_map(|coded| coded.lanes.chunks(halves.len())).collect(),
+            lanes: columns.iter().flat_map(|coded| coded.lanes.chunks(folds.len())).collect(),
             levels: columns.iter().map(|coded| coded.levels.as_slice()).filter(|levels| !levels.is_empty()).collect(),
-            halves,
+            folds,
         }
     }
 

@@ -35,9 +35,9 @@ impl Strip {
     }
 
     #[inline(always)]
-    pub fn set_sides(&mut self, halves: &[u32], round: usize) {
+    pub fn set_sides(&mut self, folds: &[u32], round: usize) {
         let sides: &mut [u8] = bytemuck::cast_slice_mut(&mut self.sides);
-        sides.iter_mut().zip(halves).for_each(|(side, halves)| *side = (halves >> round & 1) as u8);
+        sides.iter_mut().zip(folds).for_each(|(side, folds)| *side = (folds >> round & 1) as u8);
     }
 
     #[inline(always)]

@@ -29,14 +29,14 @@ pub struct LevelCounts<'a> {
 }
 
 impl<'a> LevelCounts<'a> {
-    pub fn new(n_levels: usize, levels: &'a [u32], labeled: &[bool], halves: &[u32]) -> Self {
+    pub fn new(n_levels: usize, levels: &'a [u32], labeled: &[bool], folds: &[u32]) -> Self {
         let (mut all, mut second) = (vec![[0; 2]; n_levels], vec![[[0; MOST_ROUNDS]; 2]; n_levels]);
         vectorized!(simd => {
             let rounds = u32x16::from_fn(simd, |round| round as u32);
-            for ((&level, &labeled), &halves) in levels.iter().zip(labeled).zip(halves) {
+            for ((&level, &labeled), &folds) in levels.iter().zip(labeled).zip(folds) {
                 all[level as usize][usize::from(labeled)] += 1;
                 let counts = &mut second[level as usize][usize::from(labeled)];
-                (u32x16::from_slice(simd, counts) + ((u32x16::splat(simd, halves) >> rounds) & 1)).store_slice(counts);
+                (u32x16::from_slice(simd, counts) + ((u32x16::splat(simd, folds) >> rounds) & 1)).store_slice(counts);
             }
         });
         let base_rate = all.iter().map(|counts| counts[1]).sum::<u32>() as f32 / levels.len() as f32;
@@ -66,7 +66,7 @@ impl<'a> LevelCounts<'a> {
             .rare
             .iter()
             .map(|&row| row as usize)
-            .map(|row| (row, self.levels[row] as usize, (round.halves[row] >> round.index) as usize % (2 * PARTS)));
+            .map(|row| (row, self.levels[row] as usize, (round.folds[row] >> round.index) as usize % (2 * PARTS)));
         parts.clear();
         parts.resize(2 * PARTS * self.all.len(), [0; 2]);
         rare.clone()
@@ -82,7 +82,7 @@ impl<'a> LevelCounts<'a> {
 /// How a round cuts the rows in two.
 pub struct Sides<'a> {
     pub index: usize,
-    pub halves: &'a [u32],
+    pub folds: &'a [u32],
     pub labeled: &'a [bool],
     /// Each row's half, filled up to whole runs.
     pub sides: &'a [u8],
@@ -129,11 +129,11 @@ mod tests {
         // Level 0 is common, and the others are rare.
         let levels: Vec<u32> = (0..10 * RUN).map(|_| random.below(60).saturating_sub(30) as u32).collect();
         let labeled: Vec<bool> = levels.iter().map(|_| random.below(4) == 0).collect();
-        let halves: Vec<u32> = levels.iter().map(|_| random.bits() as u32).collect();
-        let sides: Vec<u8> = halves.iter().map(|halves| (halves >> 3 & 1) as u8).collect();
-        let round = Sides { index: 3, halves: &halves, labeled: &labeled, sides: &sides, base_rates: [0.25; 2] };
+        let folds: Vec<u32> = levels.iter().map(|_| random.bits() as u32).collect();
+        let sides: Vec<u8> = folds.iter().map(|folds| (folds >> 3 & 1) as u8).collect();
+        let round = Sides { index: 3, folds: &folds, labeled: &labeled, sides: &sides, base_rates: [0.25; 2] };
         let expected = |row: usize| {
-            let is_other = |other: usize| levels[row] == 0 || (halves[other] ^ halves[row]) >> 4 & 7 != 0;
+            let is_other = |other: usize| levels[row] == 0 || (folds[other] ^ folds[row]) >> 4 & 7 != 0;
             let used = (0..levels.len()).filter(|&other| (levels[other], sides[other]) == (levels[row], sides[row]));
             let used: Vec<usize> = used.filter(|&other| is_other(other)).collect();
             let seen = used.iter().filter(|&&other| labeled[other]).count() as f32 + 1.0;
@@ -141,7 +141,7 @@ mod tests {
         };
         at_every_level(|level| {
             let mut codes = vec![0; levels.len()];
-            LevelCounts::new(30, &levels, &labeled, &halves).learn(&round, &mut codes, &mut Vec::new());
+            LevelCounts::new(30, &levels, &labeled, &folds).learn(&round, &mut codes, &mut Vec::new());
             assert_eq!(codes, (0..levels.len()).map(expected).collect::<Vec<_>>(), "{level}");
         });
     }

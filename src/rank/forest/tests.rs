@@ -9,8 +9,8 @@ fn data() -> (Vec<Vec<f64>>, Examples) {
     let mut random = Random::new(0);
     let columns: Vec<Vec<f64>> = (0..3).map(|_| (0..ROWS).map(|_| fraction(random.bits())).collect()).collect();
     let labeled = columns[0].iter().map(|&value| value > 0.7 && random.below(2) == 0).collect();
-    let halves = (0..ROWS).map(|_| random.bits() as u32).collect();
-    (columns, Examples { rows: (0..ROWS as u32).collect(), labeled, halves })
+    let folds = (0..ROWS).map(|_| random.bits() as u32).collect();
+    (columns, Examples { rows: (0..ROWS as u32).collect(), labeled, folds })
 }
 
 fn with_columns<R>(values: &[Vec<f64>], job: impl FnOnce(&[Column]) -> R) -> R {
@@ -23,8 +23,8 @@ fn a_grown_forest_scores_its_examples_as_it_did_out_of_fold() {
     let (values, examples) = data();
     with_columns(&values, |columns| {
         let (forest, lifts) = Forest::grow(columns, &examples, 0);
-        let halves: Vec<Option<u32>> = examples.halves.iter().copied().map(Some).collect();
-        assert_eq!(forest.lifts(columns, &halves), lifts);
+        let folds: Vec<Option<u32>> = examples.folds.iter().copied().map(Some).collect();
+        assert_eq!(forest.lifts(columns, &folds), lifts);
         let importances = forest.importances();
         assert!(importances[0] > 0.95 && (importances.iter().sum::<f64>() - 1.0).abs() < 1e-12, "{importances:?}");
     });

@@ -45,7 +45,7 @@ impl<'a> Training<'a> {
         let mut classes = [Vec::new(), Vec::new()];
         deal((0..labeled.len() as u32).zip(labeled.iter().copied()), &mut classes);
         let count =
-            |(levels, &n_levels): (&&'a [u32], &usize)| LevelCounts::new(n_levels, levels, labeled, table.halves);
+            |(levels, &n_levels): (&&'a [u32], &usize)| LevelCounts::new(n_levels, levels, labeled, table.folds);
         let rated = parallel::map(labeled.len() * n_levels.len(), table.levels.iter().zip(n_levels), count);
         let top_thresholds = top_thresholds.as_chunks().0.to_vec();
         Self { table, labeled, classes, rated, precisions, top_thresholds, n_tries, given_away }
@@ -108,10 +108,10 @@ impl<'a> Grower<'a> {
 
     /// Returns the number of labelled rows in each half.
     fn cut(&mut self, round: usize) -> [usize; 2] {
-        let (halves, width) = (self.training.table.halves, self.matrix.width as u32);
+        let (folds, width) = (self.training.table.folds, self.matrix.width as u32);
         self.rows.iter_mut().for_each(Vec::clear);
         let [unlabeled, all] = self.training.classes.each_ref().map(|class| {
-            deal(class.iter().map(|&row| (row * width, halves[row as usize] >> round & 1 == 1)), &mut self.rows);
+            deal(class.iter().map(|&row| (row * width, folds[row as usize] >> round & 1 == 1)), &mut self.rows);
             self.rows.each_ref().map(Vec::len)
         });
         [0, 1].map(|half| all[half] - unlabeled[half])
@@ -123,10 +123,10 @@ impl<'a> Grower<'a> {
         if rated.is_empty() {
             return Default::default();
         }
-        let mut sides: Vec<u8> = table.halves.iter().map(|halves| (halves >> round & 1) as u8).collect();
+        let mut sides: Vec<u8> = table.folds.iter().map(|folds| (folds >> round & 1) as u8).collect();
         sides.resize(sides.len().next_multiple_of(RUN), 0);
         let base_rates = [0, 1].map(|half| n_labeled[half] as f32 / self.rows[half].len().max(1) as f32);
-        let sides = Sides { index: round, halves: table.halves, labeled, sides: &sides, base_rates };
+        let sides = Sides { index: round, folds: table.folds, labeled, sides: &sides, base_rates };
         let lanes = rated.iter().zip(&mut self.own_lanes[FIRST_RATE_LANE..]);
         let rates: (Vec<_>, Vec<_>) =
             lanes.map(|(counts, codes)| counts.learn(&sides, codes, &mut self.parts).into()).unzip();

@@ -31,7 +31,7 @@ pub struct Votes {
 impl Votes {
     /// Sends the rows of `table` down `rounds`, which `walk` lays out.
     pub fn cast(table: &Table, rounds: &[Round], walk: &Walk) -> Self {
-        let (n_rows, n_lanes) = (table.halves.len(), table.n_own_lanes() + table.lanes.len());
+        let (n_rows, n_lanes) = (table.folds.len(), table.n_own_lanes() + table.lanes.len());
         let mut votes = Self { trees: vec![0; n_rows], linear: vec![0; n_rows] };
         let pieces = votes.trees.chunks_mut(PIECE).zip(votes.linear.chunks_mut(PIECE)).zip((0..).step_by(PIECE));
         parallel::map(n_rows.saturating_sub(PIECE) * n_lanes, pieces, |((trees, linear), first)| {
@@ -42,7 +42,7 @@ impl Votes {
                     let rows = first..first + trees.len();
                     strip.load(table.n_own_lanes(), &table.lanes, rows.clone());
                     for (index, round) in rounds.iter().enumerate() {
-                        strip.set_sides(&table.halves[rows.clone()], index);
+                        strip.set_sides(&table.folds[rows.clone()], index);
                         round.fill(simd, table, rows.clone(), &mut strip);
                         let codes: &[u8] = bytemuck::cast_slice(strip.lane(PROJECTION_LANE));
                         linear.iter_mut().zip(codes).for_each(|(sum, &code)| *sum += u32::from(code));

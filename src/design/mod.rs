@@ -28,16 +28,16 @@ pub struct Observation {
     first: u32,
     len: u32,
     /// Random bits that pick the half that the observation is in, one for each round. Those that may be one share them.
-    pub halves: u32,
+    pub folds: u32,
     pub labeled: bool,
 }
 
 enum Kind {
-    /// With each row's family, whose units must share their halves, unless every unit is its own.
+    /// With each row's family, whose units must share their folds, unless every unit is its own.
     Units(Option<Vec<u64>>),
     /// Each row by itself, even among identical ones.
     Rows,
-    /// Rows that depend on one another, with the key that picks each row's halves.
+    /// Rows that depend on one another, with the key that picks each row's folds.
     Clusters(Vec<u64>),
 }
 
@@ -110,22 +110,22 @@ impl Observations {
         let mut first = 0;
         for cell in self.entries.chunk_by(|a, b| a.key == b.key) {
             let (key, len) = (cell[0].key, cell.len());
-            let whole = Observation { key, first, len: len as u32, halves: halves(key), labeled: cell[0].labeled };
+            let whole = Observation { key, first, len: len as u32, folds: folds(key), labeled: cell[0].labeled };
             first += len as u32;
             match self.kind {
                 Kind::Units(ref families) => visit(Observation {
                     labeled: cell.iter().any(|entry| entry.labeled),
-                    halves: halves(families.as_ref().map_or(key, |families| families[cell[0].row as usize])),
+                    folds: folds(families.as_ref().map_or(key, |families| families[cell[0].row as usize])),
                     ..whole
                 }),
                 Kind::Clusters(ref families) => {
-                    visit(Observation { halves: halves(families[cell[0].row as usize]), ..whole })
+                    visit(Observation { folds: folds(families[cell[0].row as usize]), ..whole })
                 }
                 Kind::Rows if len == 1 => visit(whole),
                 Kind::Rows => {
                     for (nth, entry) in cell.iter().enumerate() {
                         let (key, first) = (occurrence_key(key, nth), whole.first + nth as u32);
-                        visit(Observation { key, first, len: 1, halves: halves(key), labeled: entry.labeled });
+                        visit(Observation { key, first, len: 1, folds: folds(key), labeled: entry.labeled });
                     }
                 }
             }
@@ -198,7 +198,7 @@ impl Observations {
 
 /// The random bits of an observation with this key.
 #[inline(always)]
-pub fn halves(key: u64) -> u32 {
+pub fn folds(key: u64) -> u32 {
     mix(key, u64::MAX) as u32
 }
 

@@ -1,10 +1,10 @@
 //! From some pairs of twins to the clusters of all rows. Past the tolerances that the pairs show, it reads no label.
 
+use crate::design::order::{Entry, row_keys};
 use crate::kernels::float::ordered;
 use crate::kernels::parallel;
 use crate::kernels::random::mix;
 use crate::kernels::simd::vectorized;
-use crate::sample::order::{Entry, row_keys};
 use crate::stats::median;
 use crate::table::column::Column;
 use crate::table::values::{MISSING, Values};

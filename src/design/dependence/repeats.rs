@@ -1,8 +1,8 @@
 //! Where features are so coarse that every row has many lookalikes, a repeated table shows only in its counts.
 
 use super::{Cell, cells};
+use crate::design::order::{Entry, row_keys};
 use crate::kernels::random::mix;
-use crate::sample::order::{Entry, row_keys};
 use crate::stats::Count;
 use crate::table::column::Column;
 

@@ -37,7 +37,7 @@ const FEWEST_CONTROLS: usize = 2048;
 /// times as many are needed to see past them.
 const ALL_TWINS: f64 = 0.99;
 const WIDER: usize = 3;
-/// A cluster with more than one in this many rows is a kind of row, which both halves must see.
+/// A cluster with more than one in this many rows is a kind of row, which both folds must see.
 const FEWEST_CLUSTERS: usize = 50;
 const MOST_PASSES: usize = 4;
 
@@ -148,7 +148,7 @@ impl Dependence {
 /// Rows with a key for each observation, and first in each the row that stands for it.
 pub struct Clustered {
     pub entries: Vec<Entry>,
-    /// For each row, the key that picks its halves.
+    /// For each row, the key that picks its folds.
     pub families: Vec<u64>,
 }
 
@@ -229,9 +229,9 @@ mod tests {
     use std::collections::BTreeSet;
 
     use super::*;
+    use crate::design::Observations;
     use crate::kernels::random::Random;
     use crate::kernels::simd::at_every_level;
-    use crate::sample::Observations;
     use crate::table::Group;
     use crate::table::column::Source;
 
