@@ -1,8 +1,6 @@
 //! One ranking from the forest's and the user's.
 
-use serde::{Deserialize, Serialize};
-
-use crate::stats::ranks::{Ranked, rank_key};
+use crate::stats::ranks::{Ranked, rank_key, score_of};
 
 /// A given score is worth as much as trees on this many of the group's own rows, until the labels say otherwise.
 const WORTH_OF_A_SCORE: f64 = 3000.0;
@@ -14,10 +12,10 @@ const LONGEST_LEAD: f64 = 18.0;
 const KNOTS: usize = 1024;
 
 /// A weighted sum of the ranks under two scores, whose scales may have nothing in common.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone)]
 pub struct Blend {
     /// For each score, the rank keys of some quantiles with their weighted mid-ranks from the bottom.
-    ranks: [Vec<(i64, f64)>; 2],
+    pub ranks: [Vec<(i64, f64)>; 2],
 }
 
 impl Blend {
@@ -37,14 +35,9 @@ impl Blend {
                     next = above + (labeled.len() / KNOTS).min(above / 16);
                 }
             }
-            knots
+            level_around_zero(knots)
         };
         Self { ranks: [(own, weights[0]), (given, weights[1])].map(knots) }
-    }
-
-    /// Whether a blend from a file is safe to use.
-    pub fn is_valid(&self) -> bool {
-        self.ranks.iter().all(|knots| !knots.is_empty() && knots.iter().all(|knot| knot.1.abs() < f64::MAX / 8.0))
     }
 
     pub fn of(&self, scores: [f64; 2]) -> f64 {
@@ -56,6 +49,19 @@ impl Blend {
         };
         self.ranks.iter().zip(scores).map(rank).sum()
     }
+}
+
+/// Interpolation between rank keys is nearly logarithmic, so 1e-12 lies most of the way from 0 to the next knot. A
+/// knot on either side of 0, a thousandth of the way there, keeps a rounding error from changing its rank.
+fn level_around_zero(mut knots: Vec<(i64, f64)>) -> Vec<(i64, f64)> {
+    const NEAR: f64 = 1e-3;
+    if let Ok(zero) = knots.binary_search_by_key(&rank_key(0.0), |knot| knot.0) {
+        let rank = knots[zero].1;
+        let near = |&(key, next): &(i64, f64)| (rank_key(NEAR * score_of(key)), rank + NEAR * (next - rank));
+        let [above, below] = [zero.wrapping_sub(1), zero + 1].map(|next| knots.get(next).map(near));
+        knots.splice(zero..=zero, [above, Some(knots[zero]), below].into_iter().flatten());
+    }
+    knots
 }
 
 #[cfg(test)]
@@ -70,5 +76,17 @@ mod tests {
         let blend = Blend::learn([&noise, &good], &labeled);
         assert!(blend.of([noise[0], 1e-9]) > blend.of([noise[4999], 0.0]));
         assert!(noise.iter().map(|&noise| blend.of([noise, 0.0])).is_sorted_by(|a, b| a < b));
+    }
+
+    #[test]
+    fn a_rounding_error_barely_moves_a_tied_score() {
+        let given: Vec<f64> = (0..700).map(|row| f64::from(row % 7 - 3) / 10.0).collect();
+        let blend = Blend::learn([&[1.0; 700], &given], &given.iter().map(|&score| score > 0.1).collect::<Vec<_>>());
+        let step = blend.of([1.0, 0.1]) - blend.of([1.0, 0.0]);
+        for &score in &given[..7] {
+            for moved in [score + 1e-12, score - 1e-12, f64::from(score as f32)] {
+                assert!((blend.of([1.0, moved]) - blend.of([1.0, score])).abs() < 1e-3 * step, "{moved}");
+            }
+        }
     }
 }

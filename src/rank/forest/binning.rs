@@ -2,7 +2,6 @@
 
 use fearless_simd::f64x8;
 use fearless_simd::prelude::*;
-use serde::{Deserialize, Serialize};
 
 use super::bins::{STEP, append_bins};
 use super::matrix::TOP_CODE;
@@ -19,40 +18,57 @@ const VALUES_PER_SORTED: usize = 64;
 /// while that leaves this many.
 const ROWS_PER_TAIL: usize = 32;
 const FEWEST_IN_TAIL: usize = 12;
+/// How far an edge lies from one value to the next, so that no rounding error takes either across it. This is 1 / √5:
+/// exactly half would put the edge between 1 and 3 on a 2 that was not seen.
+const ABOUT_HALF: f64 = 0.447_213_595_499_958;
 
 /// A value's code is the number of edges below it. Missing values take the median's code, and a flag of their own.
-#[derive(Serialize, Deserialize)]
 pub struct Binning {
-    #[serde(serialize_with = "in_order")]
-    edges: Vec<f64>,
-    middle: u8,
-    has_missing: bool,
-}
-
-/// A small table's edges are its values. In the order of its rows, the columns' edges would spell those out.
-fn in_order<S: serde::Serializer>(edges: &[f64], serializer: S) -> Result<S::Ok, S::Error> {
-    let mut sorted = edges.to_vec();
-    sorted.sort_unstable_by(f64::total_cmp);
-    sorted.serialize(serializer)
+    pub edges: Vec<f64>,
+    pub middle: u8,
+    pub has_missing: bool,
 }
 
 impl Binning {
-    /// `values` must be in a random order, since only the first ones set the quantiles.
-    pub fn learn(values: &[f64]) -> Self {
+    /// Appends the codes of `values` too. They must be in a random order, since only the first ones set the quantiles.
+    pub fn learn(values: &[f64], lanes: &mut Vec<u8>) -> Self {
         let has_missing = values.iter().fold(false, |any, value| any | value.is_nan());
-        let known = values.iter().filter(|value| !value.is_nan());
         if values.len() <= TOP_CODE.into() {
-            // Every value is an edge, so the codes are ranks and nothing needs sorting.
-            let edges: Vec<f64> = known.copied().collect();
-            return Self { middle: (edges.len() / 2) as u8, edges, has_missing };
+            return Self::of_ranks(values, has_missing, lanes);
         }
+        let binning = Self::of_quantiles(values, has_missing);
+        binning.code(values, lanes);
+        binning
+    }
+
+    /// An edge above every value. The codes are then ranks, which put the values in order without a sort.
+    fn of_ranks(values: &[f64], has_missing: bool, lanes: &mut Vec<u8>) -> Self {
+        let edges: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
+        let (mut binning, start) = (Self { middle: (edges.len() / 2) as u8, edges, has_missing }, lanes.len());
+        binning.code(values, lanes);
+        // Tied values share their first rank, and leave the others NaN.
+        let mut by_rank = [f64::NAN; TOP_CODE as usize + 1];
+        for (&value, &rank) in values.iter().zip(&lanes[start..]).filter(|(value, _)| !value.is_nan()) {
+            by_rank[usize::from(rank)] = value;
+        }
+        let (mut low, mut n_edges) = (by_rank[0], 0);
+        for (rank, &high) in by_rank[..binning.edges.len()].iter().enumerate().filter(|(_, value)| !value.is_nan()) {
+            binning.edges[n_edges..rank].fill(between(low, high));
+            (low, n_edges) = (high, rank);
+        }
+        binning.edges.truncate(n_edges);
+        binning
+    }
+
+    fn of_quantiles(values: &[f64], has_missing: bool) -> Self {
+        let known = values.iter().filter(|value| !value.is_nan());
         let first = known.take(FEWEST_SORTED + values.len() / VALUES_PER_SORTED);
         let mut sorted: Vec<i64> = first.map(|&value| ordered(value)).collect();
         sorted.sort_unstable();
         let Some(&median) = sorted.get(sorted.len() / 2) else {
             return Self { edges: Vec::new(), middle: 0, has_missing };
         };
-        let mut edges = quantiles(&sorted, QUANTILES[usize::from(values.len() > MANY_ROWS)]);
+        let mut edges = quantiles(&sorted, values, QUANTILES[usize::from(values.len() > MANY_ROWS)]);
         if values.len() >= 8 * FEWEST_IN_TAIL * ROWS_PER_TAIL {
             let depth = sorted.len() / ROWS_PER_TAIL;
             let limits = [sorted[depth], sorted[sorted.len() - 1 - depth]];
@@ -77,11 +93,6 @@ impl Binning {
         self.edges.len() + 1
     }
 
-    /// Whether no code can pass `TOP_CODE`.
-    pub fn is_valid(&self) -> bool {
-        self.edges.len() <= TOP_CODE.into() && self.middle <= TOP_CODE
-    }
-
     /// Appends the values' codes and, if any value was missing when it was learned, their flags.
     pub fn code(&self, values: &[f64], lanes: &mut Vec<u8>) {
         lanes.reserve(values.len() * self.n_lanes() + STEP);
@@ -92,38 +103,72 @@ impl Binning {
     }
 }
 
-/// Up to `most` edges, which lie closer toward the ends.
-fn quantiles(sorted: &[i64], most: usize) -> Vec<i64> {
-    let mut edges = Vec::with_capacity(most + 1);
-    if sorted.chunk_by(|a, b| a == b).nth(most).is_none() {
-        edges.extend(sorted);
+/// An edge that `high` is above and `low` is not.
+fn between(low: f64, high: f64) -> f64 {
+    let edge = low + ABOUT_HALF * (high.min(f64::MAX) - low);
+    if edge < high { edge } else { low }
+}
+
+/// An edge above each of `most` quantiles of `sorted`, a sample of `values`. They lie closer toward the ends.
+fn quantiles(sorted: &[i64], values: &[f64], most: usize) -> Vec<i64> {
+    let mut ranks: Vec<usize> =
+        (0..sorted.len() - 1).filter(|&rank| sorted[rank] < sorted[rank + 1]).take(most).collect();
+    if ranks.len() == most {
+        ranks.iter_mut().zip(1..).for_each(|(rank, nth)| {
+            let even = f64::from(nth) / (most + 1) as f64;
+            *rank = ((even * even * (3.0 - 2.0 * even) * sorted.len() as f64) as usize).min(sorted.len() - 2);
+        });
     } else {
-        edges.extend((1..=most).map(|nth| {
-            let even = nth as f64 / (most + 1) as f64;
-            sorted[(even * even * (3.0 - 2.0 * even) * sorted.len() as f64) as usize]
-        }));
+        ranks.push(sorted.len() - 1);
     }
+    // A rare value that the sample lacks is still told from a common minimum or maximum.
+    let ends = [sorted[0], sorted[sorted.len() - 1]];
+    let is_common =
+        [sorted.get(ranks[0].max(1)).is_none_or(|&low| low == ends[0]), sorted[ranks[ranks.len() - 1]] == ends[1]];
+    let [below, above] = if is_common == [false; 2] { [None; 2] } else { nearest_beyond(values, ends) };
+    let gaps = ranks.iter().filter_map(|&rank| {
+        let next = sorted[rank..].iter().copied().find(|&next| next > sorted[rank]);
+        Some([sorted[rank], next.or(above)?])
+    });
+    let lowest = below.filter(|_| is_common[0]).map(|below| [below, ends[0]]);
+    let edge = |[low, high]: [i64; 2]| ordered(between(from_ordered(low), from_ordered(high)));
+    let mut edges: Vec<i64> = lowest.into_iter().chain(gaps).map(edge).collect();
     edges.dedup();
-    // A rare low value that the first rows lack is still told from a common minimum.
-    if sorted.get(1) == Some(&edges[0]) && sorted[0] == edges[0] {
-        edges.insert(0, ordered(from_ordered(edges[0]).next_down()));
-    }
     edges
+}
+
+/// The highest of `values` below the first of `ends`, and the lowest above the second.
+fn nearest_beyond(values: &[f64], ends: [i64; 2]) -> [Option<i64>; 2] {
+    let ([low, high], mut nearest) = (ends.map(from_ordered), [None::<i64>; 2]);
+    for_each_beyond(values, [low, high], |value| match value < low {
+        true => nearest[0] = nearest[0].max(Some(ordered(value))),
+        false => nearest[1] = Some(nearest[1].unwrap_or(i64::MAX).min(ordered(value))),
+    });
+    nearest
+}
+
+/// Visits the values outside `limits`, which should be few.
+#[inline(always)]
+fn for_each_beyond(values: &[f64], limits: [f64; 2], mut visit: impl FnMut(f64)) {
+    let (chunks, rest) = values.as_chunks::<8>();
+    vectorized!(simd => for chunk in chunks {
+        let vector = f64x8::from_slice(simd, chunk);
+        let mut outer = (vector.simd_lt(limits[0]) | vector.simd_gt(limits[1])).to_bitmask();
+        while outer != 0 {
+            visit(chunk[outer.trailing_zeros() as usize % 8]);
+            outer &= outer - 1;
+        }
+    });
+    rest.iter().copied().filter(|&value| value < limits[0] || value > limits[1]).for_each(visit);
 }
 
 /// Edges among the values beyond `limits`: one for each halving of the rank, in the widest gap there.
 fn tail_edges(values: &[f64], limits: [f64; 2]) -> Vec<i64> {
     // The outermost value of each tail sorts first.
     let mut tails = [Vec::new(), Vec::new()];
-    vectorized!(simd => for chunk in values.as_chunks::<8>().0 {
-        let vector = f64x8::from_slice(simd, chunk);
-        let mut outer = (vector.simd_lt(limits[0]) | vector.simd_gt(limits[1])).to_bitmask();
-        while outer != 0 {
-            let value = chunk[outer.trailing_zeros() as usize % 8];
-            let is_high = value > limits[1];
-            tails[usize::from(is_high)].push(ordered(if is_high { -value } else { value }));
-            outer &= outer - 1;
-        }
+    for_each_beyond(values, limits, |value| {
+        let is_high = value > limits[1];
+        tails[usize::from(is_high)].push(ordered(if is_high { -value } else { value }));
     });
     let mut edges = Vec::new();
     for (mut tail, (sign, limit)) in tails.into_iter().zip([1.0, -1.0].into_iter().zip(limits)) {
@@ -136,8 +181,7 @@ fn tail_edges(values: &[f64], limits: [f64; 2]) -> Vec<i64> {
             // Gaps narrow as one over the rank where nothing is special.
             let width = |&rank: &usize| ordered((ends(rank)[0] - ends(rank)[1]).abs().max(0.0) * rank as f64);
             let [outer, inner] = ends((start.max(1)..end).max_by_key(width).unwrap_or(1));
-            let middle = outer.midpoint(inner);
-            edges.extend((outer != inner).then(|| ordered(if middle.is_finite() { middle } else { outer.min(inner) })));
+            edges.extend((outer != inner).then(|| ordered(between(outer.min(inner), outer.max(inner)))));
             end = if start >= FEWEST_IN_TAIL { start } else { 0 };
         }
     }
@@ -158,16 +202,38 @@ mod tests {
         };
         let values: Vec<f64> = (0..40_001).map(&mut draw).collect();
         at_every_level(|level| {
-            let (binning, mut lanes) = (Binning::learn(&values), Vec::new());
-            binning.code(&values, &mut lanes);
+            let mut lanes = Vec::new();
+            let binning = Binning::learn(&values, &mut lanes);
             let below = |value: &f64| binning.edges.iter().filter(|&edge| edge < value).count() as u8;
             let codes = values.iter().map(|value| if value.is_nan() { binning.middle } else { below(value) });
             let expected: Vec<u8> = codes.chain(values.iter().map(|value| value.is_nan().into())).collect();
-            assert!(binning.is_valid() && lanes == expected, "{level}");
+            assert!(binning.edges.len() <= TOP_CODE.into() && lanes == expected, "{level}");
             for outermost in [0, binning.edges.len() as u8] {
                 let count = lanes[..values.len()].iter().filter(|&&code| code == outermost).count();
                 assert!((1..=2 * FEWEST_IN_TAIL).contains(&count), "{count}");
             }
         });
+    }
+
+    #[test]
+    fn a_rounding_error_takes_no_value_across_an_edge() {
+        let mut random = Random::new(1);
+        for (n_rows, n_distinct) in [(1, 1), (40, 7), (127, 500), (600, 2), (600, 400), (6000, 7), (60_000, 900)] {
+            let mut values: Vec<f64> = (0..n_rows).map(|_| random.below(n_distinct) as f64 / 10.0).collect();
+            // The last rows are not sorted.
+            values.iter_mut().rev().zip([-0.1, f64::NAN, 99.0]).for_each(|(value, rare)| *value = rare);
+            let mut learned = Vec::new();
+            let binning = Binning::learn(&values, &mut learned);
+            for shift in [|x| x, |x| x + 1e-12, |x| x - 1e-12, |x| f64::from(x as f32)] {
+                let mut codes = Vec::new();
+                binning.code(&values.iter().copied().map(shift).collect::<Vec<_>>(), &mut codes);
+                assert_eq!(codes, learned, "{n_rows} rows");
+            }
+            if n_distinct < 10 {
+                let order = |a: usize, b: usize| values[a].partial_cmp(&values[b]);
+                let is_kept = |a, b| order(a, b).is_none_or(|order| order == learned[a].cmp(&learned[b]));
+                assert!((0..n_rows).all(|a| (0..n_rows).rev().take(40).all(|b| is_kept(a, b))), "{n_rows} rows");
+            }
+        }
     }
 }

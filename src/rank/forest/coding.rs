@@ -1,7 +1,6 @@
 //! Columns as small ordered codes. Scale, outliers and types end here.
 
 use foldhash::HashMap;
-use serde::{Deserialize, Serialize};
 
 use super::binning::Binning;
 use super::matrix::TOP_CODE;
@@ -27,7 +26,6 @@ const FEWEST_LABELS_FOR_CODES: u32 = 100;
 const CODE_CELLS: usize = 2048;
 
 /// How one column is coded.
-#[derive(Serialize, Deserialize)]
 pub enum Coding {
     Number(Binning),
     Flag,
@@ -40,23 +38,15 @@ pub enum Coding {
     },
 }
 
-/// Numbers the keys of levels from 1. It is saved as the list of keys.
-#[derive(Clone, Default, Serialize, Deserialize)]
-#[serde(from = "Vec<u64>", into = "Vec<u64>")]
+/// Numbers the keys of levels from 1.
 pub struct LevelIndex {
-    keys: Vec<u64>,
+    pub keys: Vec<u64>,
     numbers: HashMap<u64, u32>,
 }
 
 impl From<Vec<u64>> for LevelIndex {
     fn from(keys: Vec<u64>) -> Self {
         Self { numbers: keys.iter().copied().zip(1..).collect(), keys }
-    }
-}
-
-impl From<LevelIndex> for Vec<u64> {
-    fn from(index: LevelIndex) -> Self {
-        index.keys
     }
 }
 
@@ -77,8 +67,8 @@ impl Coding {
             Values::Flags(_) => (Self::Flag, Self::Flag.apply(column, rows)),
             Values::Numbers(_) => {
                 let values = column.gather(rows, &mut buffer);
-                let (binning, mut coded) = (Binning::learn(values), Coded::default());
-                binning.code(values, &mut coded.lanes);
+                let mut coded = Coded::default();
+                let binning = Binning::learn(values, &mut coded.lanes);
                 if !column.source.is_time && are_codes(values, &coded.lanes, trial) {
                     return Self::learn_text(column, rows);
                 }
@@ -112,9 +102,7 @@ impl Coding {
         }
         let spelled = spelled.map(|numbers| {
             let values: Vec<f64> = codes.iter().map(|&code| numbers[code as usize]).collect();
-            let binning = Binning::learn(&values);
-            binning.code(&values, &mut coded.lanes);
-            binning
+            Binning::learn(&values, &mut coded.lanes)
         });
         let keys = |chosen: &[usize]| chosen.iter().map(|&at| levels[at].key).collect::<Vec<u64>>();
         (Self::Text { common: keys(common), index: keys(rated).into(), spelled }, coded)
@@ -155,17 +143,6 @@ impl Coding {
             Self::Number(binning) => binning.n_lanes(),
             Self::Flag => 1,
             Self::Text { common, spelled, .. } => common.len() + spelled.as_ref().map_or(0, Binning::n_lanes),
-        }
-    }
-
-    /// Whether no code can pass `TOP_CODE`.
-    pub fn is_valid(&self) -> bool {
-        match self {
-            Self::Number(binning) => binning.is_valid(),
-            Self::Flag => true,
-            Self::Text { common, spelled, .. } => {
-                common.len() <= MOST_FLAGS && spelled.as_ref().is_none_or(Binning::is_valid)
-            }
         }
     }
 

@@ -1,8 +1,6 @@
 //! Pairs of categories that say together what neither says alone. Greedy splits find no way into those, since the
 //! levels have no order. Each such pair becomes one more rated column, a feature cross.
 
-use serde::{Deserialize, Serialize};
-
 use super::coding::{Coded, Coding};
 use super::trial::Trial;
 
@@ -12,10 +10,10 @@ const MOST_LEVELS: usize = 24;
 const MOST_TRIED: usize = 64;
 const MOST_CROSSES: usize = 4;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy)]
 pub struct Cross {
     pub features: [u32; 2],
-    sizes: [u8; 2],
+    pub sizes: [u8; 2],
 }
 
 impl Cross {
@@ -58,12 +56,6 @@ impl Cross {
     pub fn code(self, coded: &[Coded], n_rows: usize) -> Coded {
         let level = |which: usize, row| level(&coded[self.features[which] as usize], row, self.sizes[which]);
         Coded { lanes: Vec::new(), levels: (0..n_rows).map(|row| self.cell(level(0, row), level(1, row))).collect() }
-    }
-
-    pub fn is_valid(self, codings: &[Coding]) -> bool {
-        let has_levels = |coding: &Coding| coding.n_levels().or(coding.n_bins()).is_some();
-        self.n_levels() > 0
-            && self.features.iter().all(|&feature| codings.get(feature as usize).is_some_and(has_levels))
     }
 }
 

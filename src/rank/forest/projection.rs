@@ -2,15 +2,14 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{f32x8, i16x16, i16x32, i32x8, i32x16, u8x32, u16x32, u32x8};
-use serde::{Deserialize, Serialize};
 
 use super::matrix::{LANES, Matrix, TOP_CODE};
 use super::strip::{RUN, Strip};
 
 /// The lane that holds the score.
 pub const PROJECTION_LANE: usize = 0;
-/// A lane's gap counts half when the fourth power of its z is this.
-const DOUBT: f32 = 4.0;
+/// A difference of means is shrunk by z⁴ / (z⁴ + this), where z is its two-sample statistic.
+const SHRINKAGE: f32 = 4.0;
 /// Weights are as fine as 16 bits allow, while their sum times `TOP_CODE` still fits in 32.
 const TOP_WEIGHT: f32 = 30_000.0;
 const TOP_SUM_OF_WEIGHTS: f32 = 8e6;
@@ -35,11 +34,10 @@ fn lane_sums<S: Simd>(simd: S, matrix: &Matrix, rows: &[u32], sums: &mut Vec<u32
     }
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Projection {
-    weights: Vec<i16>,
-    mean: i32,
-    scale: f32,
+    pub weights: Vec<i16>,
+    pub mean: i32,
+    pub scale: f32,
 }
 
 #[derive(Default)]
@@ -65,14 +63,14 @@ impl Projection {
         lane_sums(simd, matrix, unlabeled, &mut scratch.sums[0]);
         lane_sums(simd, matrix, labeled, &mut scratch.sums[1]);
         let shares = [1.0 / counts[0].max(1) as f32, 1.0 / counts[1].max(1) as f32];
-        let doubt = DOUBT * (shares[0] + shares[1]) * (shares[0] + shares[1]);
+        let shrinkage = SHRINKAGE * (shares[0] + shares[1]) * (shares[0] + shares[1]);
         scratch.weights.resize(precisions.len(), 0.0);
         let lanes = scratch.sums[0].iter().zip(&scratch.sums[1]).zip(precisions);
         for (weight, ((&unlabeled, &labeled), precision)) in scratch.weights.iter_mut().zip(lanes) {
             let gap = labeled as i32 as f32 * shares[1] - unlabeled as i32 as f32 * shares[0];
             // A gap that chance could have made counts for little.
             let evidence = (gap * gap * precision) * (gap * gap * precision);
-            *weight = gap * precision * evidence / (evidence + doubt);
+            *weight = gap * precision * evidence / (evidence + shrinkage);
         }
         let largest =
             f32::from_bits(scratch.weights.iter().fold(0, |largest, weight| largest.max(weight.abs().to_bits())));
@@ -90,12 +88,6 @@ impl Projection {
         projection
     }
 
-    /// Whether there is a weight for each lane, and a row's sum fits in 32 bits.
-    pub fn is_valid(&self, n_lanes: usize) -> bool {
-        let reach: i64 = self.weights.iter().map(|&weight| i64::from(weight).abs() * i64::from(TOP_CODE)).sum();
-        self.weights.len() == n_lanes.next_multiple_of(LANES) && reach <= i32::MAX.into() && self.scale.is_finite()
-    }
-
     /// Each lane's share of the score's variance, were the lanes independent.
     pub fn shares(&self, precisions: &[f32]) -> impl Iterator<Item = f64> {
         let variances = self.weights.iter().zip(precisions).map(|(&weight, &precision)| {
@@ -107,27 +99,27 @@ impl Projection {
 
     /// Gives each row of `strip` the code from its side's projection.
     #[inline(always)]
-    pub fn fill<S: Simd>(simd: S, by_side: [&Self; 2], strip: &mut Strip) {
+    pub fn fill<S: Simd, const N: usize>(simd: S, by_side: [&Self; N], strip: &mut Strip) {
         const ROWS: usize = RUN / 2;
-        let weights = by_side.map(|projection| projection.weights.as_chunks::<2>().0);
+        let weights = by_side.map(|projection| &projection.weights.as_chunks::<2>().0[..strip.n_pairs()]);
         let n_parts = 2 * strip.sides().len();
         for part in 0..n_parts {
             let parts: &[[u8; ROWS]] = bytemuck::cast_slice(strip.runs());
             // Each word holds four rows, and sum k is for the kth of them.
-            let mut sums = [[i32x8::splat(simd, 0); 4]; 2];
-            for (pair, (first, second)) in weights[0].iter().zip(weights[1]).take(strip.n_pairs()).enumerate() {
+            let mut sums = [[i32x8::splat(simd, 0); 4]; N];
+            for pair in 0..strip.n_pairs() {
                 let a: u32x8<S> = u8x32::from_slice(simd, &parts[2 * pair * n_parts + part]).bitcast();
                 let b: u32x8<S> = u8x32::from_slice(simd, &parts[(2 * pair + 1) * n_parts + part]).bitcast();
                 let (low, high) = ((a & 0xffff) | (b << 16), (a >> 16) | (b & 0xffff_0000));
                 let codes = [low, low >> 8, high, high >> 8];
-                for (sums, &weights) in sums.iter_mut().zip([first, second]) {
-                    let weights: i16x16<S> = u32x8::splat(simd, bytemuck::cast(weights)).bitcast();
+                for (sums, weights) in sums.iter_mut().zip(weights) {
+                    let weights: i16x16<S> = u32x8::splat(simd, bytemuck::cast(weights[pair])).bitcast();
                     for (sum, &codes) in sums.iter_mut().zip(&codes) {
                         *sum += weights.pairwise_dot_product((codes & 0x00ff_00ff).bitcast::<i16x16<S>>());
                     }
                 }
             }
-            let mut words = [u32x8::splat(simd, 0); 2];
+            let mut words = [u32x8::splat(simd, 0); N];
             for ((word, projection), sums) in words.iter_mut().zip(by_side).zip(&sums) {
                 for (row, &sum) in (0..).zip(sums) {
                     *word |= (projection.codes(sum) & 0xff) << (8 * row);
@@ -135,7 +127,7 @@ impl Projection {
             }
             let (codes, sides) = strip.lane_mut(PROJECTION_LANE);
             let is_first = u8x32::from_slice(simd, &sides[part * ROWS..][..ROWS]).simd_eq(0);
-            let chosen: u8x32<S> = is_first.select(words[0].bitcast::<u8x32<S>>(), words[1].bitcast());
+            let chosen: u8x32<S> = is_first.select(words[0].bitcast::<u8x32<S>>(), words[N - 1].bitcast());
             chosen.store_slice(&mut codes[part * ROWS..][..ROWS]);
         }
     }
@@ -200,7 +192,7 @@ mod tests {
             strip.load(0, &lanes, 0..ROWS);
             strip.set_sides(&folds, 0);
             vectorized!(simd => Projection::fill(simd, [&learned[0].0, &learned[1].0], &mut strip));
-            let code = |row: usize| learned[folds[row] as usize % 2].1.blocks[2 * row][PROJECTION_LANE];
+            let code = |row: usize| learned[!folds[row] as usize % 2].1.blocks[2 * row][PROJECTION_LANE];
             assert_eq!(strip.lane_mut(PROJECTION_LANE).0[..ROWS], (0..ROWS).map(code).collect::<Vec<_>>(), "{level}");
         });
     }

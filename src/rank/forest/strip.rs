@@ -16,7 +16,7 @@ pub struct Strip {
     /// Lane after lane. Their number is made even, since a projection takes them in pairs.
     runs: Vec<Run>,
     n_pairs: usize,
-    /// Each row's half in the current round.
+    /// Which of the current stage's learners scores each row.
     sides: Vec<Run>,
 }
 
@@ -34,10 +34,11 @@ impl Strip {
         }
     }
 
+    /// A row goes to the learner that was grown on the other fold.
     #[inline(always)]
     pub fn set_sides(&mut self, folds: &[u32], round: usize) {
         let sides: &mut [u8] = bytemuck::cast_slice_mut(&mut self.sides);
-        sides.iter_mut().zip(folds).for_each(|(side, folds)| *side = (folds >> round & 1) as u8);
+        sides.iter_mut().zip(folds).for_each(|(side, folds)| *side = (!folds >> round & 1) as u8);
     }
 
     #[inline(always)]

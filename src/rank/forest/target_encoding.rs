@@ -2,7 +2,6 @@
 
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x64, u32x16};
-use serde::{Deserialize, Serialize};
 
 use super::MOST_ROUNDS;
 use super::matrix::TOP_CODE;
@@ -14,9 +13,8 @@ const PARTS: usize = 8;
 /// A level that expects this many labels in a half is coded from all its rows: leaving a part out would give that part away.
 const COMMON: f32 = 10.0;
 
-#[derive(Serialize, Deserialize)]
 pub struct TargetEncoding {
-    codes: Vec<u8>,
+    pub codes: Vec<u8>,
 }
 
 /// How many unlabelled and labelled rows of a column each level has, in all and in each round's second half.
@@ -90,16 +88,12 @@ pub struct Sides<'a> {
 }
 
 impl TargetEncoding {
-    pub fn is_valid(&self, n_levels: usize) -> bool {
-        self.codes.len() == n_levels && self.codes.iter().all(|&code| code <= TOP_CODE)
-    }
-
     /// Gives each row the code of its level in its side's encoding.
     #[inline(always)]
-    pub fn fill<S: Simd>(simd: S, by_side: [&Self; 2], levels: &[u32], sides: &[u8], codes: &mut [u8]) {
+    pub fn fill<S: Simd, const N: usize>(simd: S, by_side: [&Self; N], levels: &[u32], sides: &[u8], codes: &mut [u8]) {
         if by_side[0].codes.len() > RUN {
             for ((code, &level), &side) in codes.iter_mut().zip(levels).zip(sides) {
-                *code = by_side[usize::from(side) % 2].codes[level as usize];
+                *code = by_side[usize::from(side) % N].codes[level as usize];
             }
             return;
         }

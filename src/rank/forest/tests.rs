@@ -31,10 +31,13 @@ fn a_grown_forest_scores_its_examples_as_it_did_out_of_fold() {
 }
 
 #[test]
-fn a_forest_whose_parts_disagree_is_not_valid() {
+fn a_new_row_gets_the_mean_of_what_either_fold_would_give_it() {
     let (values, examples) = data();
-    let mut forest = with_columns(&values, |columns| Forest::grow(columns, &examples, 0).0);
-    assert!(forest.is_valid(3) && !forest.is_valid(2));
-    forest.codings.clear();
-    assert!(!forest.is_valid(0));
+    with_columns(&values, |columns| {
+        let forest = Forest::grow(columns, &examples, 0).0;
+        let [first, second] = [0, u32::MAX].map(|folds| forest.lifts(columns, &[Some(folds); ROWS]));
+        for ((lift, first), second) in forest.predict(columns).into_iter().zip(first).zip(second) {
+            assert!((lift.sqrt() - first.sqrt().midpoint(second.sqrt())).abs() < 0.01, "{lift} {first} {second}");
+        }
+    });
 }

@@ -1,8 +1,8 @@
 //! Learning a round: cut the rows in two, and grow a tree on each half.
 
+use super::learner::{FIRST_RATE_LANE, Learner, Table};
 use super::matrix::{Block, LANES, Matrix, SQUARE, TOP_CODE};
 use super::projection::{self, PROJECTION_LANE, Projection};
-use super::round::{FIRST_RATE_LANE, Learner, Round, Table};
 use super::strip::RUN;
 use super::summary::LaneSummary;
 use super::target_encoding::{LevelCounts, Sides, TargetEncoding};
@@ -27,18 +27,16 @@ pub struct Training<'a> {
     top_thresholds: Vec<Block>,
     /// Sets of thresholds that each node tries.
     n_tries: usize,
-    pub given_away: usize,
 }
 
 impl<'a> Training<'a> {
     pub fn new(table: &'a Table<'a>, n_levels: &[usize], n_tries: usize, labeled: &'a [bool]) -> Self {
         let own_lanes = table.n_own_lanes();
         let (mut precisions, mut top_thresholds) = (vec![0.0; own_lanes], vec![TOP_CODE; own_lanes]);
-        let (mut given_away, cells) = (0, labeled.len() * table.lanes.len() / 64);
-        for lane in parallel::map(cells, &table.lanes, |codes| LaneSummary::new(codes, labeled)) {
+        let cells = labeled.len() * table.lanes.len() / 64;
+        for lane in parallel::map(cells, &table.lanes, |codes| LaneSummary::new(codes)) {
             precisions.push(lane.precision);
             top_thresholds.push(lane.top.saturating_sub(1));
-            given_away = given_away.max(lane.given_away);
         }
         precisions.resize(precisions.len().next_multiple_of(LANES), 0.0);
         top_thresholds.resize(precisions.len(), 0);
@@ -48,7 +46,7 @@ impl<'a> Training<'a> {
             |(levels, &n_levels): (&&'a [u32], &usize)| LevelCounts::new(n_levels, levels, labeled, table.folds);
         let rated = parallel::map(labeled.len() * n_levels.len(), table.levels.iter().zip(n_levels), count);
         let top_thresholds = top_thresholds.as_chunks().0.to_vec();
-        Self { table, labeled, classes, rated, precisions, top_thresholds, n_tries, given_away }
+        Self { table, labeled, classes, rated, precisions, top_thresholds, n_tries }
     }
 }
 
@@ -87,14 +85,14 @@ impl<'a> Grower<'a> {
         Self { training, matrix, rows, own_lanes, parts, trees, projections }
     }
 
-    pub fn learn(&mut self, round: usize, seed: u64) -> Round {
+    pub fn learn(&mut self, round: usize, seed: u64) -> [Learner; 2] {
         let (training, n_labeled) = (self.training, self.cut(round));
         let mut rates = self.rate(round, n_labeled);
         let has_projection = round % ROUNDS_PER_PLAIN < ROUNDS_PER_PLAIN - 1;
         if !has_projection {
             self.matrix.blocks.chunks_exact_mut(self.matrix.width).for_each(|row| row[0][PROJECTION_LANE] = 0);
         }
-        Round([0, 1].map(|half| {
+        [0, 1].map(|half| {
             let (matrix, rows, n_labeled) = (&mut self.matrix, self.rows[half].as_slice(), n_labeled[half]);
             let projection = has_projection.then(|| {
                 vectorized!(simd => Projection::learn(simd, matrix, rows, n_labeled, &training.precisions, &mut self.projections))
@@ -103,7 +101,7 @@ impl<'a> Grower<'a> {
             let tree =
                 vectorized!(simd => Tree::grow(simd, matrix, (rows, n_labeled), tops, training.n_tries, random, &mut self.trees));
             Learner { rates: std::mem::take(&mut rates[half]), projection, tree }
-        }))
+        })
     }
 
     /// Returns the number of labelled rows in each half.

@@ -1,7 +1,6 @@
 //! One randomised tree.
 
 use fearless_simd::Simd;
-use serde::{Deserialize, Serialize};
 
 use super::matrix::{Block, LANES, Matrix, TOP_CODE};
 use super::split::{Choice, partition};
@@ -12,10 +11,10 @@ use crate::kernels::random::Random;
 
 /// A vote of 1 as an integer. Integers add up to the same sum in any order.
 pub const VOTE_UNIT: f32 = 65536.0;
-/// The votes of 32 rounds still add up in 32 bits.
-const TOP_VOTE: f32 = 1000.0 * VOTE_UNIT;
+/// The votes of 64 trees still add up in 32 bits.
+pub const TOP_VOTE: f32 = 1000.0 * VOTE_UNIT;
 /// The nodes of a tree this deep can still be numbered in 16 bits.
-const MAX_DEPTH: u32 = 15;
+pub const MAX_DEPTH: u32 = 15;
 /// How deep a tree grows, up to this many rows and beyond.
 const DEPTHS: [u32; 2] = [11, 13];
 const MANY_ROWS: usize = 25_000;
@@ -26,22 +25,20 @@ const MIN_LEAF: [usize; 2] = [2, 40];
 /// A parent's rate weighs as this many rows, over the root of the overall rate: rare labels are less sure.
 const SHRINKAGE: f32 = 6.0;
 
-#[derive(Clone, Copy, Serialize, Deserialize)]
-struct Node {
+#[derive(Clone, Copy)]
+pub struct Node {
     /// The right child follows the left one. A leaf is its own left child, and sends no row to the right.
-    left: u16,
-    lane: u32,
-    threshold: u8,
+    pub left: u16,
+    pub lane: u32,
+    pub threshold: u8,
     /// The root of the node's label rate over the tree's. The root keeps one lucky leaf from outvoting many trees.
-    vote: u32,
+    pub vote: u32,
     /// How far the split lowers the labels' sum of squares, beyond what the best of as many useless lanes would.
-    gain: f32,
+    pub gain: f32,
 }
 
-#[derive(Serialize, Deserialize)]
 pub struct Tree {
-    nodes: Vec<Node>,
-    depth: u32,
+    pub nodes: Vec<Node>,
 }
 
 /// A node that may still be split. Its rows start at `first` in the row list of its depth, the unlabelled ones first.
@@ -124,7 +121,7 @@ impl Tree {
         even.clear();
         even.extend(rows);
         odd.resize(n_rows, 0);
-        let mut tree = Self { nodes: Vec::with_capacity(32 + n_rows / 16), depth: 0 };
+        let mut tree = Self { nodes: Vec::with_capacity(32 + n_rows / 16) };
         tree.nodes.push(limits.leaf(0, limits.base_rate));
         let root =
             OpenNode { node: 0, first: 0, counts: [n_rows - n_labeled, n_labeled], depth: 0, rate: limits.base_rate };
@@ -151,7 +148,6 @@ impl Tree {
             let [unlabeled, labeled, size] = [counts[0], counts[1], rows.len()].map(|count| count as u32 as f32);
             let gain = ((choice.scaled_gain() - by_chance * unlabeled * labeled / size) / size).max(0.0);
             tree.nodes[node] = Node { left: left as u16, lane: choice.lane as u32, threshold, vote: 0, gain };
-            tree.depth = tree.depth.max(depth + 1);
             for (node, first, counts) in [(left, first, below), (left + 1, first + cut, choice.above)] {
                 let rate = (counts[1] as f32 + limits.pull * rate) / ((counts[0] + counts[1]) as f32 + limits.pull);
                 tree.nodes.push(limits.leaf(node, rate));
@@ -165,17 +161,6 @@ impl Tree {
         tree
     }
 
-    /// Whether every path stays among the nodes and the lanes, and soon ends.
-    pub fn is_valid(&self, n_lanes: usize) -> bool {
-        let is_valid = |node: &Node| {
-            usize::from(node.left) + usize::from(node.threshold < TOP_CODE) < self.nodes.len()
-                && (node.lane as usize) < n_lanes
-                && node.vote <= TOP_VOTE as u32
-                && (0.0..=f32::MAX).contains(&node.gain)
-        };
-        self.depth <= MAX_DEPTH && !self.nodes.is_empty() && self.nodes.iter().all(is_valid)
-    }
-
     pub fn add_gains(&self, by_lane: &mut [f64]) {
         self.nodes.iter().for_each(|node| by_lane[node.lane as usize] += f64::from(node.gain));
     }
@@ -185,15 +170,14 @@ impl Tree {
     }
 
     pub fn lay_out(&self, root: Span, planner: &mut Planner) {
-        self.lay_out_node(0, self.depth, root, planner);
+        self.lay_out_node(0, root, planner);
     }
 
-    fn lay_out_node(&self, index: usize, mut depth_left: u32, mut span: Span, planner: &mut Planner) {
+    fn lay_out_node(&self, index: usize, mut span: Span, planner: &mut Planner) {
         let mut node = self.nodes[index];
-        while depth_left > 0 && node.threshold < TOP_CODE {
+        while node.threshold < TOP_CODE {
             let [below, above] = planner.split(span, Test { lane: node.lane, threshold: node.threshold });
-            depth_left -= 1;
-            self.lay_out_node(node.left.into(), depth_left, below, planner);
+            self.lay_out_node(node.left.into(), below, planner);
             (node, span) = (self.nodes[usize::from(node.left) + 1], above);
         }
         planner.leaf(span, node.vote);
@@ -219,7 +203,7 @@ mod tests {
         let rows: Vec<u32> = (0..ROWS as u32).collect();
         let tops = [[TOP_CODE; LANES]];
         let tree = vectorized!(simd => Tree::grow(simd, &matrix, (&rows, ROWS - UNLABELED), &tops, 3, &mut random, &mut scratch));
-        assert!(tree.is_valid(3) && tree.n_nodes() > 256, "{}", tree.n_nodes());
+        assert!(tree.n_nodes() > 256, "{}", tree.n_nodes());
         let mut planner = Planner::new(tree.n_nodes(), 0);
         planner.round(0, |planner| ROOTS.into_iter().for_each(|root| tree.lay_out(root, planner)));
         let (walk, mut found) = (planner.finish(), Vec::new());

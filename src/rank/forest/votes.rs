@@ -1,9 +1,7 @@
 //! From the votes of all rounds to one score for each row.
 
-use serde::{Deserialize, Serialize};
-
+use super::learner::{Learner, Table};
 use super::projection::PROJECTION_LANE;
-use super::round::{Round, Table};
 use super::strip::{STRIP, Strip};
 use super::tree::VOTE_UNIT;
 use super::walk::Walk;
@@ -26,13 +24,15 @@ const SOFT_FLOOR: f64 = 0.01;
 pub struct Votes {
     pub trees: Vec<u32>,
     pub linear: Vec<u32>,
+    /// How many of each round's two learners voted on a row.
+    pub per_round: f64,
 }
 
 impl Votes {
-    /// Sends the rows of `table` down `rounds`, which `walk` lays out.
-    pub fn cast(table: &Table, rounds: &[Round], walk: &Walk) -> Self {
-        let (n_rows, n_lanes) = (table.folds.len(), table.n_own_lanes() + table.lanes.len());
-        let mut votes = Self { trees: vec![0; n_rows], linear: vec![0; n_rows] };
+    /// Sends the rows of `table` down `stages`, which `walk` lays out.
+    pub fn cast<const N: usize>(table: &Table, stages: &[[Learner; N]], walk: &Walk) -> Self {
+        let (n_rows, n_lanes) = (table.n_rows, table.n_own_lanes() + table.lanes.len());
+        let mut votes = Self { trees: vec![0; n_rows], linear: vec![0; n_rows], per_round: (2 / N) as f64 };
         let pieces = votes.trees.chunks_mut(PIECE).zip(votes.linear.chunks_mut(PIECE)).zip((0..).step_by(PIECE));
         parallel::map(n_rows.saturating_sub(PIECE) * n_lanes, pieces, |((trees, linear), first)| {
             vectorized!(simd => {
@@ -41,9 +41,11 @@ impl Votes {
                 for ((trees, linear), first) in strips.zip((first..).step_by(STRIP)) {
                     let rows = first..first + trees.len();
                     strip.load(table.n_own_lanes(), &table.lanes, rows.clone());
-                    for (index, round) in rounds.iter().enumerate() {
-                        strip.set_sides(&table.folds[rows.clone()], index);
-                        round.fill(simd, table, rows.clone(), &mut strip);
+                    for (index, stage) in stages.iter().enumerate() {
+                        if N == 2 {
+                            strip.set_sides(&table.folds[rows.clone()], index);
+                        }
+                        Learner::fill(simd, stage, table, rows.clone(), &mut strip);
                         let codes: &[u8] = bytemuck::cast_slice(strip.lane(PROJECTION_LANE));
                         linear.iter_mut().zip(codes).for_each(|(sum, &code)| *sum += u32::from(code));
                         walk.vote(simd, index, &strip, &mut sets, trees);
@@ -56,11 +58,10 @@ impl Votes {
 }
 
 /// Adds the linear score to the trees' as far as it ranks as well. It orders the top rows with less noise than trees.
-#[derive(Serialize, Deserialize)]
 pub struct Stacking {
-    per_tree_vote: f64,
-    per_linear_vote: f64,
-    linear_mean: f64,
+    pub per_tree_vote: f64,
+    pub per_linear_vote: f64,
+    pub linear_mean: f64,
 }
 
 impl Stacking {
@@ -79,16 +80,12 @@ impl Stacking {
         Self { per_tree_vote, per_linear_vote, linear_mean: linear.1 }
     }
 
-    /// Whether every lift is finite.
-    pub fn is_valid(&self) -> bool {
-        [self.per_tree_vote, self.per_linear_vote, self.linear_mean].iter().all(|value| value.abs() <= u32::MAX.into())
-    }
-
     /// Each row's label rate as a multiple of the overall one, roughly.
     pub fn lifts(&self, votes: &Votes) -> Vec<f64> {
+        let each = 1.0 / votes.per_round;
         let lift = |(&trees, &linear): (&u32, &u32)| {
-            let root =
-                f64::from(trees) * self.per_tree_vote + (f64::from(linear) - self.linear_mean) * self.per_linear_vote;
+            let [trees, linear] = [trees, linear].map(|sum| f64::from(sum) * each);
+            let root = trees * self.per_tree_vote + (linear - self.linear_mean) * self.per_linear_vote;
             // The linear term can take a root below 0, and squaring must not lift it again.
             let root = (root + (root * root + SOFT_FLOOR).sqrt()) / 2.0;
             root * root

@@ -82,7 +82,7 @@ impl Planner {
         self.round.votes.push(vote);
     }
 
-    /// `lay_out` must lay out a tree from each of `ROOTS`. They have `n_nodes` together.
+    /// `lay_out` must lay out a tree from the first of `ROOTS`, and from the second if any row is on that side. They have `n_nodes` together.
     pub fn round(&mut self, n_nodes: usize, lay_out: impl FnOnce(&mut Self)) {
         self.round = Stage {
             first_test: self.walk.tests.len(),
