@@ -9,6 +9,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+import released
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -51,6 +52,32 @@ def test_format_1_opens_and_gives_what_it_gave():
     assert_frame_equal(model.groups, pl.read_parquet(MODELS / "format_1.groups.parquet"))
     rows = pl.read_parquet(MODELS / "format_1.rows.parquet")
     assert_frame_equal(rows.with_columns(model.posterior(), model.predict()), rows)
+
+
+@pytest.fixture(scope="module", params=released.NAMES)
+def found_and_pinned(request):
+    model = tice.load(released.FOLDER / f"{request.param}.tice")
+    rows = pl.read_parquet(released.FOLDER / "rows.parquet")
+    found = released.answers(model, rows, is_paper=request.param == "paper")
+    return found, released.pinned(request.param)
+
+
+def test_every_kind_of_released_model_gives_what_it_gave(found_and_pinned):
+    found, pinned = found_and_pinned
+    assert found.keys() == pinned.keys()
+    for name in pinned.keys() - {"predict"}:
+        assert_frame_equal(found[name], pinned[name], rel_tol=1e-9, abs_tol=1e-12)
+
+
+def test_every_kind_of_released_model_predicts_nearly_what_it_did(found_and_pinned):
+    """Release 0.2.0 scored a new row with only some of the trees."""
+    found, pinned = found_and_pinned
+    if "predict" in pinned:
+        both = pl.DataFrame(
+            {"now": found["predict"]["predict"], "then": pinned["predict"]["predict"]}
+        )
+        assert both.select(pl.corr("now", "then", method="spearman")).item() > 0.9
+        assert both["now"].mean() == pytest.approx(both["then"].mean(), abs=0.02)
 
 
 def test_a_pickle_works_where_the_package_has_another_path(tmp_path):
