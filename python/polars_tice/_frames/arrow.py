@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-import re
+from collections.abc import Iterator
 from typing import Any
 
 import polars as pl
 
-# Polars can't be asked whether it reads a type: it panics on these.
-_ARROW_ONLY = (
-    *("month_interval", "day_time_interval", "month_day_nano_interval", "decimal256"),
-    *("sparse_union", "dense_union", "run_end_encoded", "list_view", "large_list_view"),
+# Polars can't be asked whether it reads a type: it panics on those that it doesn't.
+_ARROW_READ = (
+    *("null", "boolean", "integer", "floating", "date", "time", "timestamp", "duration", "decimal"),
+    *("string", "large_string", "string_view", "binary", "large_binary", "binary_view"),
+    *("fixed_size_binary", "list", "large_list", "fixed_size_list", "struct", "map", "dictionary"),
 )
-_DUCKDB_ONLY = ("interval", "union", "variant", "geometry", "bignum", "varint")
-# It also knows no offset from UTC that has minutes, such as India's.
-_UNKNOWN_ZONE = re.compile(r"timestamp.*tz=[+-]\d\d:?(?!00)\d\d")
+_DUCKDB_ONLY = ("interval", "union", "variant", "geometry", "bignum", "varint", "type")
+_INSTANT = "timestamp with time zone"
 
 
 class ArrowReader:
@@ -40,24 +40,28 @@ class DuckDBReader:
     """DuckDB does the choosing, so it never computes the other columns. It needs no pyarrow."""
 
     def __init__(self, relation: Any) -> None:
-        self._relation = relation
-        readable = [at for at, dtype in enumerate(relation.types) if _polars_reads_duckdb(dtype)]
-        self._intervals = [at for at, dtype in enumerate(relation.types) if dtype.id == "interval"]
-        dtypes = dict(
-            zip(readable, pl.DataFrame(self._only(readable).limit(0)).dtypes, strict=True)
-        ) | dict.fromkeys(self._intervals, pl.Duration("us"))
+        # In a join, a position counts the columns of both sides, and not those of the result.
+        self._relation = relation.project("*")
+        # The types that come as microseconds. A month has 30 days, as in DuckDB's comparisons.
+        counted: dict[str, pl.DataType] = {"interval": pl.Duration("us")}
+        setting = "count(*), (select value from duckdb_settings() where name = 'TimeZone')"
+        if not _is_known_zone(self._relation.limit(0).aggregate(setting).fetchall()[0][1]):
+            counted[_INSTANT] = pl.Datetime("us", "UTC")
+        types, unread = dict(enumerate(relation.types)), {*_DUCKDB_ONLY, *counted}
+        self._counted = {at: counted[kind.id] for at, kind in types.items() if kind.id in counted}
+        readable = [at for at, kind in types.items() if unread.isdisjoint(_duckdb_ids(kind))]
+        found = pl.DataFrame(self._only(readable).limit(0)).dtypes if readable else []
+        dtypes = dict(zip(readable, found, strict=True)) | self._counted
         self.columns = [(name, dtypes.get(at)) for at, name in enumerate(relation.columns)]
 
     def read(self, positions: list[int]) -> pl.LazyFrame:
-        durations = [f"c{at}" for at in positions if at in self._intervals]
         rows = pl.scan_arrow_c_stream(self._only(positions))
-        return rows.cast(dict.fromkeys(durations, pl.Duration("us")))
+        return rows.cast({f"c{at}": self._counted[at] for at in positions if at in self._counted})
 
     def _only(self, positions: list[int]) -> Any:
         """By position, since names would need quoting and ignore case."""
         columns = (
-            # A month counts as 30 days, as in DuckDB's own comparisons.
-            f"epoch_us(#{at + 1}) as c{at}" if at in self._intervals else f"#{at + 1} as c{at}"
+            f"epoch_us(#{at + 1}) as c{at}" if at in self._counted else f"#{at + 1} as c{at}"
             for at in positions
         )
         return self._relation.project(", ".join(columns))
@@ -75,22 +79,40 @@ def nearest_type(dtype: Any) -> Any:
     """The pyarrow type that a column is cast to on its way to Polars."""
     import pyarrow as pa
 
-    if _UNKNOWN_ZONE.match(str(dtype)):
+    if pa.types.is_timestamp(dtype) and not _is_known_zone(dtype.tz):
         return pa.timestamp(dtype.unit, "UTC")
-    return pa.float64() if pa.types.is_decimal256(dtype) else dtype
+    if pa.types.is_decimal(dtype):
+        fits = dtype.bit_width <= 128 and 0 <= dtype.scale <= dtype.precision
+        return dtype if fits else pa.float64()
+    return dtype
+
+
+def _is_known_zone(zone: str | None) -> bool:
+    try:
+        pl.Series([0]).cast(pl.Datetime("us", zone))
+    except pl.exceptions.ComputeError:
+        return False
+    return True
 
 
 def _polars_reads(dtype: Any) -> bool:
-    inner = [dtype.field(index).type for index in range(dtype.num_fields)]
-    inner += [
-        getattr(dtype, part) for part in ("storage_type", "value_type") if hasattr(dtype, part)
-    ]
-    is_known = not (str(dtype).startswith(_ARROW_ONLY) or _UNKNOWN_ZONE.match(str(dtype)))
-    return is_known and all(map(_polars_reads, inner))
+    import pyarrow as pa
+
+    if isinstance(dtype, pa.BaseExtensionType):
+        return _polars_reads(dtype.storage_type)
+    fields = [dtype.field(index) for index in range(dtype.num_fields)]
+    inner = [dtype.value_type] if pa.types.is_dictionary(dtype) else [one.type for one in fields]
+    return (
+        any(getattr(pa.types, f"is_{name}")(dtype) for name in _ARROW_READ)
+        and nearest_type(dtype) == dtype
+        and len({field.name for field in fields}) == len(fields)
+        and all(map(_polars_reads, inner))
+    )
 
 
-def _polars_reads_duckdb(dtype: Any) -> bool:
-    if dtype.id in ("list", "array", "struct", "map"):
+def _duckdb_ids(dtype: Any) -> Iterator[str]:
+    """The names of a type and of those within it."""
+    yield dtype.id
+    for _, part in dtype.children if dtype.id in ("list", "array", "struct", "map") else []:
         # An array's size is listed among its children.
-        return all(_polars_reads_duckdb(part) for _, part in dtype.children if hasattr(part, "id"))
-    return dtype.id not in _DUCKDB_ONLY
+        yield from _duckdb_ids(part) if hasattr(part, "id") else []
