@@ -2,6 +2,9 @@
 
 import copy
 import datetime as dt
+import threading
+from decimal import Decimal
+from math import inf, nan
 
 import polars as pl
 import polars.selectors as cs
@@ -10,6 +13,7 @@ from polars.testing import assert_frame_equal
 
 import polars_tice as tice
 from polars_tice.model.formulas import from_formula
+from polars_tice.tables.layout import hashes
 
 AGE, BMI, SITE, DAY = map(pl.col, ("age", "bmi", "site", "day"))
 ROWS = tice.simulate_patients(600).drop("ill")
@@ -57,8 +61,14 @@ def reloaded(model, folder):
         SITE.cast(pl.Enum(["south", "east", "north"])).to_physical(),
         AGE.radians().tan(),
         pl.col("pair").list.mean() + pl.col("pair").list.max(),
+        BMI.replace(inf, None).clip(-inf, 30).fill_null(nan) < pl.lit(inf, pl.Float32),
+        cs.float().replace(-inf, None).name.suffix("_finite"),
+        AGE.cast(pl.Decimal(9, 2)) * Decimal("1.25"),
+        AGE.cast(pl.Decimal(38, 1)).is_in([Decimal("40.0"), Decimal("50.5")]),
+        sum((BMI - 27 - k / 7) / (4 + k / 13) for k in range(12)),
+        pl.col("age", "bmi") / pl.col("bmi", "marker"),
     ],
-    ids=range(28),
+    ids=range(34),
 )
 def test_a_computed_feature_means_the_same_in_a_saved_model_and_a_wider_table(feature, tmp_path):
     model = tice.fit(ROWS, "diagnosed", ["marker", feature])
@@ -151,11 +161,21 @@ def test_a_decimal_key_finds_the_group_of_an_equal_integer():
 
 
 @pytest.mark.parametrize(
-    "make", [lambda of: of.abs().name.suffix("_abs"), pl.struct, pl.sum_horizontal]
+    "make",
+    [
+        lambda of: of.abs().name.suffix("_abs"),
+        lambda of: of.replace(inf, None).name.suffix("_finite"),
+        lambda of: ((of - 53.123456789012344) / 0.9876543210987654).name.suffix("_z"),
+        lambda of: of.map_batches(lambda column: column.abs(), pl.self_dtype()).name.map(str.upper),
+        lambda of: pl.when(pl.col("bmi") > 20).then(of).name.suffix("_some"),
+        pl.struct,
+        pl.sum_horizontal,
+    ],
 )
-def test_a_renamed_or_merged_selector_passes_over_the_label_and_the_options(make):
+@pytest.mark.parametrize("selector", [cs.numeric(), pl.col("diagnosed", "bmi", "marker")])
+def test_a_renamed_or_merged_selector_passes_over_the_label_and_the_options(make, selector):
     rows = ROWS.select(pl.col("diagnosed").cast(pl.Int8), "age", "bmi", "marker")
-    selected, named = make(cs.numeric()), make(pl.col("bmi", "marker"))
+    selected, named = make(selector), make(pl.col("bmi", "marker"))
     for find in (tice.estimate_groups, lambda rows, *a, **k: rows.select(tice.estimate(*a, **k))):
         found, expected = (find(rows, "diagnosed", one, weight="age") for one in (selected, named))
         assert_frame_equal(found, expected)
@@ -186,3 +206,63 @@ def test_what_cannot_be_honoured_is_refused():
     for option in ("effort", "weight", "verified"):
         with pytest.raises(ValueError, match=f"Leave out {option}="):
             tice.rules("diagnosed", "marker", **{option: "age"})
+
+
+def test_a_selector_that_cannot_be_kept_from_the_label_is_refused():
+    lock = threading.Lock()
+    with pytest.raises(ValueError, match="an expression for each column"):
+        tice.estimate("diagnosed", cs.numeric().map_batches(lambda column: lock and column))
+
+
+@pytest.mark.skipif(not pl.__version__.startswith("1."), reason="Polars 2 has no such cast")
+@pytest.mark.filterwarnings("ignore:Casting from String")
+def test_a_cast_from_text_to_a_date_is_not_saved(tmp_path):
+    rows = ROWS.cast({"day": pl.String})
+    with pytest.raises(ValueError, match="Compute it with with_columns"):
+        tice.fit(rows, "diagnosed", ["marker", DAY.cast(pl.Date)]).save(tmp_path / "model.tice")
+
+
+NESTED_KEYS = {
+    "lists": [None, [], [None], [""], ["a,b"], ["a", "b"], ["b", "a"]],
+    "deep": [[[1], [2]], [[1, 2]], [[], [1, 2]], [None, [1, 2]], [[1, 2], []]],
+    "structs": [None, {"a": None, "b": None}, {"a": 0.0, "b": [b""]}, {"a": nan, "b": [b""]}],
+    "bytes": [None, b"", b"\xff", b"\xff\0"],
+}
+
+
+@pytest.mark.parametrize("values", NESTED_KEYS.values(), ids=NESTED_KEYS)
+def test_nested_keys_are_told_apart_without_polars_own_hash(values, monkeypatch):
+    monkeypatch.delattr(pl.Expr, "hash")
+    key = pl.Series(values).gather(pl.int_range(len(ROWS), eager=True) % len(values))
+    found = tice.estimate_groups(ROWS.with_columns(key=key), "diagnosed", "marker", by="key")
+    assert sorted(found["n_rows"]) == sorted(key.value_counts()["count"])
+
+
+def test_a_nested_key_has_one_hash_in_every_polars():
+    key = pl.DataFrame({"by:key": [{"a": [0.1, None], "b": b"\xff", "c": dt.date(2020, 1, 1)}]})
+    assert hashes(key, ["by:key"]).item() == 5520263494449520664
+
+
+@pytest.mark.parametrize("widths", [(pl.Float32, pl.Float64), (pl.Float64, pl.Float32)])
+def test_a_float_key_finds_its_group_in_another_width(widths):
+    rows = ROWS.with_columns(key=SITE.replace_strict({"east": 0.1, "north": 0.3}, default=None))
+    fitted, new = (rows.cast({"key": width}) for width in widths)
+    model = tice.fit(fitted, "diagnosed", "marker", by="key")
+    assert_frame_equal(new.select(model.predict()), fitted.select(model.predict()))
+
+
+def test_an_extension_type_counts_as_what_it_stores(tmp_path):
+    tagged = ROWS.with_columns(
+        pl.col(name).ext.to(pl.Extension("arrow.r.vctrs", ROWS[name].dtype, ""))
+        for name in ("marker", "smoker")
+    )
+    plain = tice.fit(ROWS, "diagnosed", ["marker", "smoker"])
+    model = reloaded(tice.fit(tagged, "diagnosed", ["marker", "smoker"]), tmp_path)
+    for one, rows in [(model, ROWS), (model, tagged), (plain, tagged)]:
+        assert_frame_equal(rows.select(one.predict()), ROWS.select(plain.predict()))
+
+
+@pytest.mark.parametrize("method", ["predict", "posterior", "estimate"])
+def test_passing_rows_to_a_model_says_what_to_write(method):
+    with pytest.raises(TypeError, match=rf"Write frame\.\w+\(model\.{method}\(\)\)"):
+        getattr(tice.fit(ROWS, "diagnosed", "marker"), method)(ROWS)

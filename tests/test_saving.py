@@ -1,10 +1,13 @@
 """Saved and pickled models."""
 
+import io
 import os
 import pickle
 import shutil
+import stat
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
@@ -137,3 +140,84 @@ def test_a_small_tables_values_are_saved_apart_from_their_rows(tmp_path):
     rows = PATIENTS.head(120)
     tice.fit(rows, "diagnosed", "marker").save(tmp_path / "model.tice")
     assert rows["marker"].sort().to_numpy().tobytes() in (tmp_path / "model.tice").read_bytes()
+
+
+def test_an_open_binary_file_serves_as_a_path(saved):
+    file = io.BytesIO()
+    MODEL.save(file)
+    assert file.getvalue() == saved.read_bytes()
+    with saved.open("rb") as opened:
+        assert_same_answers(tice.load(opened), MODEL)
+    for use in (MODEL.save, tice.load):
+        with pytest.raises(TypeError, match="binary mode"):
+            use(io.StringIO())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX files")
+class TestWhatWasAtThePath:
+    @pytest.mark.parametrize("mode", [0o600, 0o640])
+    def test_nobody_gains_access_at_any_time(self, mode, tmp_path, monkeypatch):
+        target, modes, real_open = tmp_path / "model.tice", [], os.open
+        target.touch()
+        target.chmod(mode)
+
+        def watched(*arguments):
+            file = real_open(*arguments)
+            modes.append(stat.S_IMODE(os.fstat(file).st_mode))
+            return file
+
+        monkeypatch.setattr(os, "open", watched)
+        MODEL.save(target)
+        assert (modes, stat.S_IMODE(target.stat().st_mode)) == ([0o600], mode)
+
+    @pytest.mark.parametrize("may_give_away", [True, False])
+    def test_the_owner_stays(self, may_give_away, saved, tmp_path, monkeypatch):
+        if os.geteuid():
+            pytest.skip("only root can make another's file")
+
+        def refuse(*_):
+            raise PermissionError
+
+        (target := tmp_path / "model.tice").touch()
+        os.chown(target, 1234, 5678)
+        if not may_give_away:
+            monkeypatch.setattr(os, "chown", refuse)
+        MODEL.save(target)
+        assert (target.stat().st_uid, target.stat().st_gid) == (1234, 5678)
+        assert [file.read_bytes() for file in tmp_path.iterdir()] == [saved.read_bytes()]
+
+    def test_a_pipe_is_written_into(self, saved, tmp_path):
+        os.mkfifo(pipe := tmp_path / "pipe")
+        # With both ends open, neither side waits for the other to come.
+        with open(os.open(pipe, os.O_RDWR), "rb") as end, ThreadPoolExecutor(1) as writer:
+            writing = writer.submit(MODEL.save, pipe)
+            os.set_blocking(end.fileno(), False)
+            read = b""
+            while not writing.done():
+                read += end.read() or b""
+            assert read + (end.read() or b"") == saved.read_bytes()
+        assert pipe.is_fifo()
+
+
+def test_a_pickle_holds_formulas_or_needs_the_same_polars(monkeypatch):
+    unlisted = tice.fit(PATIENTS, "diagnosed", pl.col("marker").sinh())
+    portable, bound = pickle.dumps(MODEL), pickle.dumps(unlisted)
+    assert b"polars.expr" not in portable
+    assert_frame_equal(*(PATIENTS.select(m.predict()) for m in (pickle.loads(bound), unlisted)))
+    monkeypatch.setattr(pl, "__version__", "1.0.0")
+    assert_same_answers(pickle.loads(portable), MODEL)
+    with pytest.raises(ValueError, match=r"may mean something else in 1\.0\.0"):
+        pickle.loads(bound)
+
+
+def test_a_released_pickle_opens_unless_it_holds_expressions():
+    model = pickle.loads((released.FOLDER / "score.pickle").read_bytes())
+    rows = pl.read_parquet(released.FOLDER / "rows.parquet")
+    expected = released.answers(tice.load(released.FOLDER / "score.tice"), rows)
+    for name, found in released.answers(model, rows).items():
+        assert_frame_equal(found, expected[name])
+    # Another Polars may fail on the expression before the model is reached.
+    with pytest.raises(
+        (ValueError, RuntimeError), match=r"write it with model\.save|BindingsError"
+    ):
+        pickle.loads((released.FOLDER / "formula.pickle").read_bytes())

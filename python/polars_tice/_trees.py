@@ -1,23 +1,41 @@
-"""Expressions as Polars serialises them, which is the only way to see inside one."""
+"""Finds and replaces the selectors within an expression."""
 
 from __future__ import annotations
 
 import io
-import json
-from contextlib import suppress
-from typing import Any
+import re
+from collections.abc import Callable, Iterator
 
 import polars as pl
 import polars.selectors as cs
 
 
-def to_tree(expr: pl.Expr) -> Any:
-    """It differs between versions of Polars and may hold code, so it must never be stored."""
-    return json.loads(expr.meta.serialize(format="json"))
+def is_selector(expr: pl.Expr) -> bool:
+    return expr.meta.is_column_selection() and not expr.meta.is_column()
 
 
-def from_tree(node: object) -> pl.Expr:
-    return pl.Expr.deserialize(io.StringIO(json.dumps(node)), format="json")
+def with_selectors(expr: pl.Expr, change: Callable[[cs.Selector], cs.Selector]) -> pl.Expr:
+    """`expr` with each of its selectors changed.
+
+    Polars can take an expression apart, but not put it together. Its binary form holds that of
+    each part as it is and, unlike its JSON, keeps every constant exactly.
+    """
+    changes = {
+        part.meta.serialize(): change(part.meta.as_selector()).as_expr().meta.serialize()
+        for part in _parts(expr)
+        if is_selector(part)
+    }
+    if not changes:
+        return expr
+    try:
+        whole = expr.meta.serialize()
+    except pl.exceptions.ComputeError as error:
+        raise ValueError(
+            f"the selector in {expr} can't be resolved, as its Python function can't be pickled "
+            f"({error}). Give an expression for each column"
+        ) from None
+    changed = re.sub(b"|".join(map(re.escape, changes)), lambda found: changes[found[0]], whole)
+    return pl.Expr.deserialize(io.BytesIO(changed))
 
 
 def passing_over(names: list[str], expr: pl.Expr) -> pl.Expr:
@@ -27,15 +45,10 @@ def passing_over(names: list[str], expr: pl.Expr) -> pl.Expr:
     """
     if expr.meta.is_column_selection() or not expr.meta.has_multiple_outputs():
         return expr
+    return with_selectors(expr, lambda selector: selector - cs.by_name(names, require_all=False))
 
-    def narrowed(node: dict[str, Any]) -> Any:
-        selector = node.get("Selector")
-        if selector is None or "ByName" in selector or "ByIndex" in selector:
-            return node
-        return to_tree(from_tree(node).meta.as_selector() - cs.by_name(names, require_all=False))
 
-    # Python functions and infinite numbers don't come back as they were.
-    with suppress(ImportError, pl.exceptions.PolarsError):
-        if from_tree(tree := to_tree(expr)).meta.eq(expr):
-            return from_tree(json.loads(json.dumps(tree), object_hook=narrowed))
-    return expr
+def _parts(expr: pl.Expr) -> Iterator[pl.Expr]:
+    yield expr
+    for operand in expr.meta.pop():
+        yield from _parts(operand)

@@ -11,6 +11,31 @@ import polars as pl
 
 from polars_tice._frames.arrow import arrow_dtype, nearest_type
 
+# The type of numbers that name categories. It tells a model to read new rows' numbers as text.
+CODES = pl.Categorical(pl.Categories("codes", "polars_tice"))
+
+
+def as_codes(values: pl.Series) -> pl.Series:
+    """As text. A code is the same level whether or not a null has made it a float."""
+    if not values.dtype.is_float():
+        return values.cast(pl.String)
+    whole = values.cast(pl.Int128, strict=False)
+    return whole.cast(pl.String).zip_with(
+        (whole == values).fill_null(False), values.fill_nan(None).cast(pl.String)
+    )
+
+
+def as_read(values: pl.Series, *, is_category: bool) -> pl.Series:
+    """The periods or intervals that `pl.from_pandas` gave, as `as_series` gives them."""
+    dtype = values.dtype
+    if not (isinstance(dtype, pl.BaseExtension) and dtype.ext_name().startswith("pandas.")):
+        return values
+    # A null would make whole ends floats.
+    column = values.drop_nulls().to_pandas()
+    read = as_series(column.astype("category") if is_category else column, verbatim=False)
+    places = values.is_not_null().cum_sum().cast(pl.Int64) - 1
+    return read.gather(places.set(values.is_null(), None)).alias(values.name)
+
 
 def is_pandas(data: object) -> bool:
     return hasattr(type(data), "iloc") and hasattr(type(data), "columns")
@@ -42,9 +67,6 @@ def as_series(column: Any, verbatim: bool) -> pl.Series:
         return as_series(pd.Series(column.to_numpy()), verbatim)
     if isinstance(dtype, pd.PeriodDtype):
         return as_series(pd.Series(column.array.to_timestamp()), verbatim)
-    if isinstance(dtype, pd.IntervalDtype):
-        ends = {end: as_series(getattr(column.array, end), verbatim) for end in ("left", "right")}
-        return pl.DataFrame(ends).to_struct()
     if isinstance(dtype, np.dtype) and dtype.kind in "biuf":
         return pl.Series(column.to_numpy(), nan_to_null=True)
     if dtype == np.object_ and isinstance(next(iter(column.dropna()), None), UUID):
@@ -68,9 +90,9 @@ def _levels(dtype: Any, verbatim: bool) -> pl.Series:
     names = dtype.categories
     if names.dtype.kind in "bMm" or (names.dtype.kind in "iuf" and (verbatim or dtype.ordered)):
         return as_series(names, verbatim)
-    # A code is the same level whether or not a null has made it a float.
-    whole = (int(n) if isinstance(n, float) and n.is_integer() else n for n in names)
-    text = pl.Series([str(name) for name in whole], dtype=pl.String)
+    if names.dtype.kind in "iuf":
+        return as_codes(as_series(names, verbatim)).cast(CODES)
+    text = pl.Series([str(name) for name in names], dtype=pl.String)
     return text.cast(pl.Enum(text.unique(maintain_order=True)) if dtype.ordered else pl.Categorical)
 
 

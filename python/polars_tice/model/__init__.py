@@ -2,19 +2,14 @@
 
 from __future__ import annotations
 
-import io
-import os
-import uuid
-from collections.abc import Callable
 from functools import cached_property, partial
-from pathlib import Path
 
 import polars as pl
 
 from polars_tice import _native
 from polars_tice._query import Features, as_expression, flatten
-from polars_tice.model.formulas import FAULTS
-from polars_tice.model.inputs import Inputs
+from polars_tice.model import saving
+from polars_tice.model.inputs import Inputs, takes_no_rows
 from polars_tice.model.selection import column
 from polars_tice.options import whole_number
 from polars_tice.tables.layout import NUMBER, hashes, named, own_name
@@ -93,6 +88,7 @@ class Model:
         parts = (self._core.draws(sets[at : at + step], n) for at in range(0, len(sets) or 1, step))
         return _joined(keys, {"draw": row % n, "class_prior": pl.concat(parts)})
 
+    @takes_no_rows
     def posterior(self) -> pl.Expr:
         """Each fitted row's chance of being positive, given its label and any check too.
 
@@ -101,10 +97,12 @@ class Model:
         roles = ("by", "strata", "label", "verified")
         return self._of_rows("posterior", roles, pl.Float64())
 
+    @takes_no_rows
     def predict(self) -> pl.Expr:
         """Each new row's chance of being positive. A group that was not seen is the typical one."""
         return self._of_rows("predict", ("by", "strata"), pl.Float64())
 
+    @takes_no_rows
     def estimate(self) -> pl.Expr:
         """The share of positives in each group of new rows, which may differ from the fitted one.
 
@@ -117,33 +115,21 @@ class Model:
         shares = bins.implode().map_batches(self._shares, _SHARE, is_elementwise=True)
         return shares.first().alias("estimate")
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write one file for `tice.load`. If that fails, a file that was there stays whole."""
-        saved, target = self._to_bytes(self._inputs.to_json()), Path(path).resolve()
-        partial_file = target.with_name(f".{uuid.uuid4().hex}.tmp")
-        try:
-            with partial_file.open("xb") as file:
-                file.write(saved)
-                file.flush()
-                os.fsync(file.fileno())
-            if target.exists():
-                partial_file.chmod(target.stat().st_mode)
-            partial_file.replace(target)
-        except OSError as error:
-            raise OSError(error.errno, error.strerror, str(path)) from None
-        finally:
-            partial_file.unlink(missing_ok=True)
+    def save(self, path: saving.File) -> None:
+        """Write one file for `tice.load`, to a path or to a file that is open in binary mode.
 
-    def __reduce__(self) -> tuple[Callable[..., Model], tuple[bytes, Inputs]]:
-        return _from_bytes, (self._to_bytes(""), self._inputs)
+        If that fails, a file that was at the path stays whole.
+        """
+        saving.save(path, self._core, self._cells, self._inputs)
+
+    def __getstate__(self) -> saving.Pickled:
+        return saving.pickled(self._core, self._cells, self._inputs)
+
+    def __setstate__(self, state: saving.Pickled) -> None:
+        Model.__init__(self, *saving.unpickled(*state))
 
     def __repr__(self) -> str:
         return f"<polars_tice.Model of {len(self.groups):,} groups, by {list(self._by)}>"
-
-    def _to_bytes(self, inputs: str) -> bytes:
-        keys = io.BytesIO()
-        self._cells.write_parquet(keys, statistics=False)
-        return self._core.to_bytes(inputs, keys.getvalue())
 
     def _keys(self) -> tuple[pl.DataFrame, str]:
         """Each cell's keys under their own names, and its number under the name that follows."""
@@ -176,7 +162,7 @@ class Model:
         return found.alias(method)
 
     def _apply(self, method: str, inputs: Inputs, rows: pl.Series) -> pl.Series:
-        found: pl.Series = getattr(self._bound, method)(inputs.checked(rows, self._cells.schema))
+        found: pl.Series = getattr(self._bound, method)(inputs.checked(rows, self._cells))
         return found
 
     def _shares(self, groups: pl.Series) -> pl.Series:
@@ -188,8 +174,8 @@ class Model:
         return self._core
 
 
-def load(path: str | os.PathLike[str]) -> Model:
-    """Read a model that `Model.save` wrote. No code in the file is run.
+def load(path: saving.File) -> Model:
+    """Read a model that `Model.save` wrote, from a path or a binary file. No code in it is run.
 
     Examples
     --------
@@ -198,11 +184,7 @@ def load(path: str | os.PathLike[str]) -> Model:
     >>> tice.load("patients.tice").groups.equals(model.groups)
     True
     """
-    saved = Path(path).read_bytes()
-    try:
-        return _from_bytes(saved, None)
-    except (*FAULTS, OSError, pl.exceptions.PanicException) as error:
-        raise ValueError(f"can't load {str(path)!r}: {error}") from None
+    return Model(*saving.load(path))
 
 
 def _joined(keys: dict[str, pl.Series], fields: dict[str, pl.Series]) -> pl.DataFrame:
@@ -211,12 +193,6 @@ def _joined(keys: dict[str, pl.Series], fields: dict[str, pl.Series]) -> pl.Data
     return pl.DataFrame(keys | fields)
 
 
-def _from_bytes(saved: bytes, inputs: Inputs | None) -> Model:
-    core, text, keys = _native.Model.from_bytes(saved)
-    model = Model(core, pl.read_parquet(keys), inputs or Inputs.from_json(text))
-    numbers = model._cells[NUMBER]
-    if not numbers.equals(
-        pl.int_range(len(numbers), dtype=pl.UInt32, eager=True), check_dtypes=True
-    ):
-        raise ValueError("the model's keys are damaged")
-    return model
+def _from_bytes(saved: bytes, inputs: Inputs) -> Model:
+    """The pickles of release 0.2 call this by name."""
+    return Model(*saving.unpickled_from_0_2(saved, inputs))

@@ -6,14 +6,17 @@ data: an operation listed in `operations`, then its operands, then perhaps a dic
 
 from __future__ import annotations
 
+import io
 import json
 import warnings
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
-from polars_tice._trees import from_tree, to_tree
+from polars_tice._trees import is_selector
 from polars_tice.model.operations import (
     FUNCTIONS,
     KEYWORD_OPERANDS,
@@ -25,6 +28,7 @@ from polars_tice.model.operations import (
     snake_case,
     to_type,
 )
+from polars_tice.model.selection import column
 
 # What Polars and Python raise on a formula that makes no sense.
 FAULTS = (
@@ -38,24 +42,24 @@ FAULTS = (
 )
 
 
-def to_formula(expr: pl.Expr) -> list[Any]:
-    """A formula that gives back exactly `expr`, or an error."""
-    try:
-        formula = _formula(to_tree(expr))
-        if from_formula(json.loads(json.dumps(formula))).meta.eq(expr):
-            return formula
-    except (*FAULTS, ImportError):
-        pass
-    raise ValueError(
-        f"a saved model can hold only common operations on columns, and not {expr}. "
-        "Compute it with with_columns, and fit on that column"
-    )
+def to_formulas(expr: pl.Expr, table: pl.LazyFrame) -> list[list[Any]] | None:
+    """A formula for each column that `expr` makes of `table`, if they give back exactly `expr`.
+
+    Its selectors must be lists of names.
+    """
+    with suppress(*FAULTS):
+        formula = json.loads(json.dumps(_formula(expr, table)))
+        if _is_same(from_formula(formula), expr):
+            return _expanded(formula)
+    return None
 
 
 def from_formula(formula: list[Any]) -> pl.Expr:
     operation, *arguments = formula
     if operation == "col":
-        return pl.col(str(arguments[0]))
+        return column(str(arguments[0]))
+    if operation == "cols":
+        return cs.by_name(arguments).as_expr()
     if operation == "lit":
         return _literal(*arguments)
     options = dict(arguments.pop()) if isinstance(arguments[-1], dict) else {}
@@ -89,27 +93,60 @@ def _literal(value: Any, dtype: list[Any] | None = None) -> pl.Expr:
     return pl.lit(pl.Series([value]).cast(kind).to_list()[0], kind)
 
 
-def _formula(node: dict[str, Any]) -> list[Any]:
-    ((kind, body),) = node.items()
+def _formula(expr: pl.Expr, table: pl.LazyFrame) -> list[Any]:
+    """Polars' JSON names each operation. It rounds constants, so operands come from `expr`."""
+    if is_selector(expr):
+        return ["cols", *table.select(expr).collect_schema()]
+    ((kind, body),) = json.loads(expr.meta.serialize(format="json")).items()
     if kind == "Column":
         return ["col", body]
     if kind == "Literal":
-        literal = from_tree(node)
-        values = pl.select(literal).to_series()
-        (value,) = values.to_physical().to_list()
-        is_plain = pl.lit(value).meta.eq(literal)
-        return ["lit", value] if is_plain else ["lit", value, to_type(values.dtype)]
+        return ["lit", *_constant(expr)]
+    parts = expr.meta.pop()[::-1]
+    operands = [_formula(part, table) for part in parts]
     if kind == "Alias":
-        return ["alias", _formula(body[0]), {"name": body[1]}]
+        return ["alias", *operands, {"name": body[1]}]
     if kind == "BinaryExpr":
-        return [METHODS[body["op"]], _formula(body["left"]), _formula(body["right"])]
+        return [METHODS[body["op"]], *operands]
     if kind == "Ternary":
-        return ["when", *(_formula(body[part]) for part in ("predicate", "truthy", "falsy"))]
+        truthy, falsy, predicate = operands
+        return ["when", predicate, truthy, falsy]
     if kind == "Cast":
-        cast = {"dtype": _type(body["dtype"]), "strict": body["options"] == "Strict"}
-        return ["cast", _formula(body["expr"]), cast]
+        dtype, given = _type(body["dtype"]), table.select(parts).collect_schema().dtypes()
+        if pl.String in given and dtype[0] in ("Date", "Datetime", "Time"):
+            raise ValueError("Polars 2 has no such cast")
+        return ["cast", *operands, {"dtype": dtype, "strict": body["options"] == "Strict"}]
     operation, options = _operation(body["function"])
-    return [operation, *map(_formula, body["input"]), *([options] if options else [])]
+    return [operation, *operands, *([options] if options else [])]
+
+
+def _constant(literal: pl.Expr) -> list[Any]:
+    """The arguments of `_literal`. Dates are kept as counts, and decimals as text."""
+    values = pl.select(literal).to_series()
+    as_text: Any = {cs.decimal(): pl.String, cs.list(cs.decimal()): pl.List(pl.String)}
+    (value,) = values.to_frame().cast(as_text).to_series().to_physical().to_list()
+    return [value] if _is_same(pl.lit(value), literal) else [value, to_type(values.dtype)]
+
+
+def _is_same(one: pl.Expr, other: pl.Expr) -> bool:
+    """A NaN is not equal to itself, and equal lists may differ in their bytes."""
+    return one.meta.eq(other) or one.meta.serialize() == other.meta.serialize()
+
+
+def _expanded(formula: Any) -> list[Any]:
+    """A formula for each of the columns that it lists. Several lists go in step, as in Polars."""
+    if isinstance(formula, dict) or formula[0] in ("col", "lit"):
+        return [formula]
+    operation, *arguments = formula
+    if operation == "cols":
+        return [["col", name] for name in arguments]
+    parts = list(map(_expanded, arguments))
+    # These take all of the columns at once.
+    if operation in FUNCTIONS.values():
+        return [[operation, *(one for part in parts for one in part)]]
+    count = next((len(part) for part in parts if len(part) != 1), 1)
+    copies = zip(*(part * count if len(part) == 1 else part for part in parts), strict=True)
+    return [[operation, *copy] for copy in copies]
 
 
 def _operation(function: Any) -> tuple[str, dict[str, Any]]:
@@ -130,6 +167,7 @@ def _operation(function: Any) -> tuple[str, dict[str, Any]]:
 
 
 def _type(node: object) -> list[Any]:
-    cast = to_tree(pl.lit(None).cast(pl.Int8))["Cast"] | {"dtype": node}
-    (dtype,) = pl.LazyFrame().select(from_tree({"Cast": cast})).collect_schema().dtypes()
-    return to_type(dtype)
+    tree = json.loads(pl.lit(None).cast(pl.Int8).meta.serialize(format="json"))
+    tree["Cast"]["dtype"] = node
+    cast = pl.Expr.deserialize(io.StringIO(json.dumps(tree)), format="json")
+    return to_type(*pl.LazyFrame().select(cast).collect_schema().dtypes())

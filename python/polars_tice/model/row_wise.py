@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from contextlib import suppress
 
 import polars as pl
 import polars.selectors as cs
+from polars.io.plugins import register_io_source
 
 
 def is_row_wise(expr: pl.Expr, schema: pl.Schema) -> bool:
@@ -13,11 +15,18 @@ def is_row_wise(expr: pl.Expr, schema: pl.Schema) -> bool:
     if expr.meta.is_column_selection():
         return True
     marker = "row " * max(map(len, schema), default=1)
-    table = pl.LazyFrame(schema={**schema, marker: pl.Boolean})
+    filters: list[pl.Expr | None] = []
+
+    def source(_: object, predicate: pl.Expr | None, *__: object) -> Iterator[pl.DataFrame]:
+        filters.append(predicate)
+        raise pl.exceptions.NoDataError
+
+    table = register_io_source(source, schema={**schema, marker: pl.Boolean})
     # A selector may match nothing, and a struct needs a field.
     value = pl.struct(expr, pl.col(marker).alias(2 * marker)).alias("value")
-    plan = table.select(value, marker).filter(marker).explain()
-    return not plan.lstrip().startswith("FILTER") and not _reads_codes(expr, table)
+    with suppress(pl.exceptions.PolarsError):
+        table.select(value, marker).filter(marker).collect(engine="in-memory")
+    return any(found is not None for found in filters) and not _reads_codes(expr, table)
 
 
 def _reads_codes(expr: pl.Expr, table: pl.LazyFrame) -> bool:

@@ -83,16 +83,34 @@ class Layout:
 def packed(rows: pl.DataFrame) -> pl.Series:
     """The rows as the one struct that the core takes. It can't read every type of key."""
     foreign = [
-        pl.col(name).hash()
+        _identity(pl.col(name), rows[name].dtype).alias(name)
         for name in named(rows.columns, "by", "strata")
         if rows[name].dtype.is_nested() or rows[name].dtype == pl.Binary
     ]
     return _uncoded(rows.with_columns(foreign) if foreign else rows).to_struct()
 
 
+def _identity(key: pl.Expr, dtype: object) -> pl.Expr:
+    """The core's hash of a value of any type. Polars' own hash changes between its versions."""
+    parts = [key]
+    if isinstance(dtype, pl.BaseExtension):
+        return _identity(key.ext.storage(), dtype.ext_storage())
+    if isinstance(dtype, pl.Struct):
+        fields = (_identity(key.struct[at], field.dtype) for at, field in enumerate(dtype.fields))
+        parts = [key.is_null(), *fields]
+    elif isinstance(dtype, (pl.List, pl.Array)):
+        items = key.cast(pl.List(dtype.inner)).list.eval(_identity(pl.element(), dtype.inner))
+        parts = [items.cast(pl.List(pl.String)).list.join(",")]
+    elif dtype == pl.Binary:
+        parts = [key.bin.encode("hex")]
+    return plugin("key_hash", pl.struct(part.alias(f"by:{at}") for at, part in enumerate(parts)))
+
+
 def _uncoded(rows: pl.DataFrame) -> pl.DataFrame:
     """Categories as plain text, which crosses into the core several times faster."""
-    coded = [name for name, dtype in rows.schema.items() if dtype in (pl.Categorical, pl.Enum)]
+    coded = [
+        name for name, dtype in rows.schema.items() if isinstance(dtype, (pl.Categorical, pl.Enum))
+    ]
     return rows.cast(dict.fromkeys(coded, pl.String)) if coded else rows
 
 
