@@ -202,3 +202,10 @@ def test_executors_need_not_have_the_drivers_path(spark, tmp_path):
     script = MOVED.replace("CONFIG", repr(config))
     environment = os.environ | {"PYTHONPATH": str(package.parent)}
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, check=True)
+
+
+def test_executors_with_another_polars_are_refused(spark, monkeypatch):
+    data = spark.createDataFrame(table(300).to_arrow())
+    monkeypatch.setattr(pl, "__version__", "1.0.0")
+    with pytest.raises(Exception, match="Install the driver's version of Polars"):
+        tice.spark.fit(data, "s", X)

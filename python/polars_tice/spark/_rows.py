@@ -14,9 +14,11 @@ from typing import TypeVar
 
 import polars as pl
 import pyarrow as pa
+from pyspark import cloudpickle
 from pyspark.sql import DataFrame
 from pyspark.sql.types import LongType, StructField, StructType
 
+from polars_tice._pickling import sealed
 from polars_tice.tables.layout import hashes
 
 T = TypeVar("T")
@@ -90,9 +92,11 @@ class Rows:
         self, job: Callable[[Iterator[pa.Table]], Iterable[pa.Table]], schema: StructType | str
     ) -> DataFrame:
         size, has_whole_keys = self.chunk_rows, self.has_whole_keys
+        sent = sealed(cloudpickle.dumps(job))  # type: ignore[no-untyped-call]
 
         def run(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-            for table in job(_chunks(batches, size, has_whole_keys)):
+            opened = sent.open("Install the driver's version of Polars on the executors")
+            for table in opened(_chunks(batches, size, has_whole_keys)):
                 yield from table.to_batches()
 
         return self.frame.mapInArrow(run, schema)
