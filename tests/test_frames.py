@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from datetime import timedelta
+from datetime import datetime, timedelta, timezone
 from decimal import Decimal
 from uuid import UUID
 
@@ -35,6 +35,16 @@ def awkward_arrow():
     nested = pa.StructArray.from_arrays([terms], ["term"])
     zoned = pa.array([[0]] * N, pa.list_(pa.timestamp("s", "-03:30")))
     rows = ROWS.to_arrow().append_column("odd", terms).append_column("nested", nested)
+    for dtype in [
+        pa.timestamp("us", "UTC+01:00"),
+        pa.list_(pa.timestamp("us", "IST")),
+        pa.decimal128(5, -2),
+        pa.list_(pa.decimal128(5, 7)),
+        pa.struct([("a", pa.int8()), ("a", pa.int8())]),
+    ]:
+        # Selectors of numbers would pick a decimal.
+        dtype = pa.struct([("in", dtype)]) if pa.types.is_decimal(dtype) else dtype
+        rows = rows.append_column(str(dtype), pa.nulls(N, dtype))
     return rows.append_column("zoned", zoned)
 
 
@@ -111,10 +121,11 @@ def test_pandas_columns_keep_their_meaning(column, values):
 
 def test_arrow_types_that_polars_lacks_become_the_nearest():
     prices = pa.array([Decimal("2.5"), None], pa.decimal256(76, 38))
-    source = Source(pa.table({"seen": pa.array(IN_INDIA), "price": prices}))
+    hundreds = pa.array([Decimal(300), None], pa.decimal128(5, -2))
+    source = Source(pa.table({"seen": pa.array(IN_INDIA), "price": prices, "n": hundreds}))
     found = source.scan([pl.all()]).collect()
     assert found.schema == source.schema
-    assert found.rows() == [(IN_INDIA[0], 2.5), (None, None)]
+    assert found.rows() == [(IN_INDIA[0], 2.5, 300), (None, None, None)]
 
 
 def test_duckdb_intervals_are_durations():
@@ -159,3 +170,60 @@ for data in frame, duckdb.sql("select *, interval 1 day from frame"):
     assert rows.collect().rows() == [("a", 1, 2020), (None, None, None)]
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "outer", "semi"])
+def test_a_duckdb_join_has_the_columns_that_it_shows(how):
+    rows, db = ROWS.with_row_index("id"), duckdb.connect()
+    left = db.from_arrow(rows.select("age", "id").to_arrow()).set_alias("a")
+    right = db.from_arrow(rows.select("id", "marker", "diagnosed").to_arrow()).set_alias("b")
+    for joined in (left.join(right, "id", how), left.join(right, "id", how).filter("age > 40")):
+        found = Source(joined).scan([pl.all()]).collect()
+        assert found.sort("id").equals(joined.pl().sort("id"))
+
+
+@pytest.mark.parametrize(("zone", "read_as"), [("IST", "UTC"), ("Asia/Kolkata", "Asia/Kolkata")])
+def test_duckdb_instants_are_read_in_any_zone(zone, read_as, capfd):
+    db = duckdb.connect()
+    db.sql(f"set timezone = '{zone}'")
+    source = Source(
+        db.sql("select timestamptz '2020-03-01 08:00:00+00' as seen, [now()] as unused")
+    )
+    found = source.scan([pl.col("seen")]).collect()["seen"]
+    assert found.dtype == pl.Datetime("us", read_as)
+    assert found.item() == datetime(2020, 3, 1, 8, tzinfo=timezone.utc)
+    assert not capfd.readouterr().err
+
+
+@pytest.mark.parametrize("has_gaps", [False, True])
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda values: pd.Categorical(values.round()),
+        lambda values: pd.Categorical((values * 2).round() / 2),
+        lambda values: pd.Categorical(values.round().astype("Int64")),
+        lambda values: pd.cut(values, [-100, 0, 1, 2, 3, 100]),
+        lambda values: pd.qcut(values, 6),
+        lambda values: pd.to_datetime(values * 100, unit="D").dt.to_period("M"),
+    ],
+)
+def test_a_model_fitted_on_pandas_scores_what_polars_makes_of_it(convert, has_gaps, tmp_path):
+    frame = ROWS.to_pandas()
+    frame["marker"] = convert(frame["marker"].mask(has_gaps & (frame.index % 9 == 0)))
+    tice.fit(frame, "diagnosed", "marker").save(tmp_path / "model.tice")
+    predict = tice.load(tmp_path / "model.tice").predict()
+    expected = Source(frame).scan([pl.all()]).collect().select(predict)
+    assert expected["predict"].std() > 0.1
+    assert pl.from_pandas(frame).select(predict).equals(expected)
+
+
+@pytest.mark.parametrize("unit", [None, "id"])
+@pytest.mark.parametrize("copies", [3, 12])
+def test_a_lazy_frame_that_can_be_read_only_once_is_refused(unit, copies, monkeypatch):
+    monkeypatch.setattr("polars_tice.tables.layout.BATCH_VALUES", 1)
+    rows = (
+        pl.concat([ROWS] * copies).with_row_index("id").insert_column(0, pl.lit(0).alias("unused"))
+    )
+    once = pl.scan_arrow_c_stream(rows.to_arrow().to_reader(500))
+    with pytest.raises(ValueError, match="when it was read again"):
+        tice.estimate_groups(once, "diagnosed", "marker", unit=unit)

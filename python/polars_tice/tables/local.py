@@ -46,6 +46,9 @@ class LocalMover(ExitStack):
         needed = named(self._layout.schema, "by", "strata", "label", "weight", "effort")
         chunks = self._stored() if self._stored else self._scan(self._table.select(needed))
         counted = Counted(self._layout, chunks)
+        # A source that can be read only once has fewer rows left than its first ones.
+        if counted.n_rows < self._n_rows:
+            raise _changed(f"at least {self._n_rows:,}", counted.n_rows)
         self._n_rows = counted.n_rows
         return counted
 
@@ -84,9 +87,10 @@ class LocalMover(ExitStack):
             self._stored = lambda: [head]
             return
         else:
-            self._row_bytes = head.estimated_size() / len(head)
+            self._n_rows, self._row_bytes = len(head), head.estimated_size() / len(head)
         if unit is not None:
-            n_rows = n_rows if self._is_stream else self._table.select(pl.len()).collect().item()
+            counting = self._table.select(pl.col(unit).count())
+            n_rows = n_rows if self._is_stream else counting.collect().item()
             n_parts = n_rows // batch_rows + 1
             by_unit = self.enter_context(self._spill(n_parts, n_rows))
             chunks = self._stored() if self._stored else self._scan(self._table)
@@ -114,10 +118,7 @@ class LocalMover(ExitStack):
             cache = [*cache, rows] if may_cache else []
             yield rows
         if n_rows != self._n_rows:
-            raise ValueError(
-                f"the table had {self._n_rows:,} rows, and {n_rows:,} when it was read again. "
-                "Collect it, or save it with sink_parquet, first"
-            )
+            raise _changed(f"{self._n_rows:,}", n_rows)
         if may_cache:
             self._stored = lambda: cache
 
@@ -153,3 +154,10 @@ class LocalMover(ExitStack):
         with self._spill(n_parts, self._n_rows) as sample:
             sample.add(map(in_parts, kept(None)))
             yield from sample.parts()
+
+
+def _changed(before: str, after: int) -> ValueError:
+    return ValueError(
+        f"the table had {before} rows, and {after:,} when it was read again. "
+        "Collect it, or save it with sink_parquet, first"
+    )
