@@ -205,7 +205,7 @@ def test_results_for_each_row_are_chances_that_add_up(frame, options):
         assert found["posterior"].is_null().all()
 
 
-@pytest.mark.filterwarnings("ignore:feature .* says nothing")
+@pytest.mark.filterwarnings("ignore:feature.* says? nothing")
 @given(frames(), FOREST_OPTIONS, st.booleans())
 def test_models_are_in_order_and_survive_pickling(frame, options, pool):
     model = tice.fit(frame, "s", X, by="site", pool=pool, **options)
@@ -243,7 +243,7 @@ def test_clear_data_gets_an_estimate_under_any_options(seed, options):
     assert found["class_prior"].to_list() == pytest.approx([truth] * 3, abs=0.15)
 
 
-@pytest.mark.filterwarnings("ignore:feature .* says nothing")
+@pytest.mark.filterwarnings("ignore:feature.* says? nothing")
 @given(
     frames(), OPTIONS, st.sampled_from([None, "site"]), st.sampled_from([None, pl.col("id") % 3])
 )

@@ -284,3 +284,20 @@ def test_a_score_needs_no_features():
     assert_same(found, by_site(frame, [], score="x0").drop("truth"))
     pooled = tice.estimate_groups(frame, "s", by="site", score="x0")
     assert pooled["class_prior"].to_list() == pytest.approx([0.3] * 2, abs=0.04)
+
+
+def test_features_with_one_fault_share_a_warning():
+    rows = table(600).with_columns(pl.lit(1).alias(f"x_{at}") for at in range(39))
+    with pytest.warns(UserWarning, match="'x_0', .* and 34 more say nothing") as warned:
+        tice.estimate_groups(rows, "s", X)
+    assert len(warned) == 1
+
+
+@pytest.mark.parametrize("every", [14, 3])
+def test_free_text_is_named_although_some_messages_repeat(every):
+    row = pl.int_range(pl.len())
+    note = (
+        pl.when(row % every == 0).then(pl.lit("thank you")).otherwise(pl.format("see to {}", row))
+    )
+    with pytest.warns(UserWarning, match="'note' is free text"):
+        tice.estimate_groups(table(600).with_columns(note=note), "s", "note")

@@ -9,12 +9,21 @@ from polars_tice.tables.layout import Layout, own_name
 
 FEWEST_ROWS = 30
 GLANCE_ROWS = 500
-CONSTANT = "says nothing about the label: it has the same value in every row"
-ALL_DIFFERENT = "says nothing about the label: it is text with a new value in nearly every row"
-FREE_TEXT = (
-    "is free text, and its words are not read. Pass embeddings of it as features, "
-    "or a text model's held-out predictions as score="
+# What is said of one feature, and of several.
+CONSTANT = (
+    "says nothing about the label: it has the same value in every row",
+    "say nothing about the label: each has the same value in every row",
 )
+ALL_DIFFERENT = (
+    "says nothing about the label: it is text with a new value in nearly every row",
+    "say nothing about the label: each is text with a new value in nearly every row",
+)
+_ADVICE = "Pass embeddings as features, or a text model's held-out predictions as score="
+FREE_TEXT = (
+    f"is free text, and its words are not read. {_ADVICE}",
+    f"are free text, and their words are not read. {_ADVICE}",
+)
+MOST_NAMED = 5
 
 
 class UselessFeatures:
@@ -22,7 +31,9 @@ class UselessFeatures:
 
     def __init__(self, layout: Layout) -> None:
         keys = set(map(own_name, layout.keys))
-        self._suspects = {name: "" for name in layout.features if own_name(name) not in keys}
+        self._suspects: dict[str, tuple[str, ...]] = {
+            name: () for name in layout.features if own_name(name) not in keys
+        }
 
     def see(self, rows: pl.DataFrame) -> None:
         # A glance clears nearly every column.
@@ -40,20 +51,35 @@ class UselessFeatures:
         }
 
     def messages(self) -> list[str]:
-        return [
-            f"feature {own_name(name)!r} {fault}" for name, fault in self._suspects.items() if fault
-        ]
+        """One for each fault."""
+        found: dict[tuple[str, ...], list[str]] = {}
+        for name, fault in self._suspects.items():
+            found.setdefault(fault, []).append(repr(own_name(name)))
+        return [_message(names, *fault) for fault, names in found.items() if fault]
 
 
-def _fault(column: pl.Series) -> str:
+def _message(names: list[str], of_one: str, of_several: str) -> str:
+    if len(names) == 1:
+        return f"feature {names[0]} {of_one}"
+    more = f" and {len(names) - MOST_NAMED:,} more" if len(names) > MOST_NAMED else ""
+    return f"features {', '.join(names[:MOST_NAMED])}{more} {of_several}"
+
+
+def _fault(column: pl.Series) -> tuple[str, ...]:
     distinct = column.n_unique()
     if distinct == 1:
         return CONSTANT
-    is_text = column.dtype in (pl.String, pl.Categorical, pl.Enum)
-    if not is_text or distinct <= max(0.95 * column.count(), FEWEST_ROWS / 2):
-        return ""
-    glance = column.head(GLANCE_ROWS).cast(pl.String)
-    if 2 * spelled(glance).count() > glance.count():
-        return ""
-    has_words = glance.str.contains(r"\p{L}\S*\s+\S*\p{L}")
-    return FREE_TEXT if 2 * has_words.sum() > has_words.count() else ALL_DIFFERENT
+    if (
+        column.dtype.base_type() not in (pl.String, pl.Categorical, pl.Enum)
+        or distinct <= FEWEST_ROWS / 2
+    ):
+        return ()
+    glance = column.drop_nulls().head(GLANCE_ROWS).cast(pl.String)
+    if 2 * spelled(glance).count() > len(glance):
+        return ()
+    # Some messages are stock phrases. A level teaches nothing in the rows where it stands once.
+    if 2 * column.is_unique().sum() > column.count():
+        has_words = glance.str.contains(r"\p{L}\S*\s+\S*\p{L}")
+        if 2 * has_words.sum() > len(glance):
+            return FREE_TEXT
+    return ALL_DIFFERENT if distinct > 0.95 * column.count() else ()
