@@ -21,7 +21,7 @@ from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV, cr
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -85,11 +85,11 @@ def test_scikit_learns_own_checks_on_the_defaults(estimator, check, monkeypatch)
     """Many checks fit a few random rows, which get no estimate. A prior then stands in for it."""
     estimate, posterior = _rows.Rows.estimate, _rows.Rows.posterior
 
-    def lenient_estimate(rows, from_model):
+    def lenient_estimate(rows):
         try:
-            return estimate(rows, from_model=from_model)
+            return estimate(rows)
         except NoEstimateError:
-            rows.posterior = lambda prior, from_model: posterior(rows, prior, from_model=False)
+            rows.posterior = lambda _: posterior(rows, 0.5)
             return {"class_prior": 0.5}
 
     monkeypatch.setattr(_rows.Rows, "estimate", lenient_estimate)
@@ -201,9 +201,7 @@ def test_a_sampled_fit_gives_the_expressions_result():
 def test_one_model_serves_a_fit(model, monkeypatch):
     calls = []
     monkeypatch.setattr(_rows, "fit", lambda *a, **k: calls.append(1) or tice.fit(*a, **k))
-    monkeypatch.delattr(_rows, "estimate")
-    # Without features, no forest is grown.
-    monkeypatch.setattr(_rows, "posterior", lambda label, **k: tice.posterior(label, **k))
+    monkeypatch.delattr(_rows, "posterior")
     chances = model.fit(FEATURES, TRAIN["s"]).predict_proba(TEST.select(X))
     assert chances[:, 1].mean() == pytest.approx(model.class_prior_, abs=0.02)
     assert len(calls) == 1
@@ -480,3 +478,65 @@ def test_planned_checks_are_routed_through_a_pipeline():
         model.fit(FEATURES, frame["s"], verified=verified, review=frame["review"].to_numpy())
     assert (last.status_, last.class_prior_) == ("verified", expected["class_prior"])
     assert f1_score(TEST["y"], model.predict(TEST.select(X))) > 0.9
+
+
+class Recorder(LogisticRegression):
+    def fit(self, X, y, sample_weight=None):
+        self.rows_ = np.asarray(X)
+        return super().fit(X, y, sample_weight)
+
+
+WEIGHTED_OR_DRAWN = pytest.mark.parametrize(
+    "learner", [make_pipeline(Recorder()), make_pipeline(SelectKBest(k="all"), Recorder())]
+)
+
+
+@WEIGHTED_OR_DRAWN
+def test_the_learner_gets_the_rows_in_their_order_however_heavy_one_is(learner):
+    rows, weights = np.c_[np.arange(4000) / 4000, FEATURES], np.r_[5000, np.ones(3999)]
+    model = PUClassifier(learner, 0.2).fit(rows, TRAIN["s"], sample_weight=weights)
+    places = model.estimator_[-1].rows_[:, 0]
+    assert (np.diff(places) >= 0).all()
+    assert len(np.unique(places)) > 3900
+
+
+@pytest.mark.parametrize("step", [TargetEncoder(), make_column_transformer((TargetEncoder(), [0]))])
+def test_a_supervised_step_learns_the_true_classes(step):
+    rng = np.random.default_rng(0)
+    level = rng.integers(0, 10, 8000)
+    y = rng.random(8000) < np.linspace(0, 1, 10)[level] ** 2
+    model = PUClassifier(make_pipeline(step, LogisticRegression()), float(y.mean()))
+    model.fit(level.astype(str)[:, None], y & (rng.random(8000) < 0.4))
+    encoded = model.estimator_[0].transform(np.arange(10).astype(str)[:, None])
+    assert np.abs(encoded.ravel() - np.linspace(0, 1, 10) ** 2).mean() < 0.06
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+def test_a_rounding_error_does_not_move_a_new_rows_linear_score():
+    rows = sparse.csr_matrix(FEATURES.to_numpy())
+    linear = _features._LinearScore(rows, TRAIN["s"].to_numpy(), 0)
+    moved = linear.of(rows * (1 + 1e-9), held_out=False)
+    assert moved == pytest.approx(linear.of(rows, held_out=False), abs=1e-6)
+
+
+@pytest.mark.parametrize("model", [PriorEstimator(), PUClassifier(LogisticRegression())])
+def test_pandas_codes_may_come_back_as_numbers(model):
+    frame = with_codes(FEATURES)
+    chances = model.fit(frame, TRAIN["s"]).predict_proba(frame)
+    assert np.array_equal(model.predict_proba(frame.astype({"x0": float})), chances)
+
+
+@pytest.mark.parametrize("convert", [pl.DataFrame.clone, pl.DataFrame.to_pandas])
+def test_the_learner_sees_the_names_of_the_columns(convert):
+    learner = HistGradientBoostingClassifier(max_iter=5, monotonic_cst={"x0": 1})
+    model = PUClassifier(learner).fit(convert(FEATURES), TRAIN["s"])
+    assert model.estimator_.feature_names_in_.tolist() == FEATURES.columns
+
+
+@pytest.mark.parametrize("model", [PriorEstimator(), PUClassifier(LogisticRegression())])
+@pytest.mark.parametrize("convert", [pl.DataFrame.clone, pl.DataFrame.to_numpy])
+def test_flags_are_the_numbers_0_and_1(model, convert):
+    flags = FEATURES.select(X > 1)
+    both = [convert(flags), convert(flags.cast(pl.Float64))]
+    found = [model.fit(old, TRAIN["s"]).predict_proba(new) for old in both for new in both]
+    assert all(one == pytest.approx(found[0], abs=1e-6) for one in found)

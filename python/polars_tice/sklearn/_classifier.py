@@ -101,15 +101,10 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         features = X if reader is None else prepared(reader, X)
         metadata = {"effort": effort, "verified": verified, "review": review}
         rows = Rows(features, labeled, options, sample_weight=sample_weight, **metadata)
-        from_model = prior is None and verified is None
-        found = rows.estimate(from_model=from_model) if prior is None else {"class_prior": prior}
+        found = rows.estimate() if prior is None else {"class_prior": prior}
         self.class_prior_: float = found["class_prior"]
         self.lower_, self.upper_, self.status_ = map(found.get, ("lower", "upper", "status"))
-        # Checks calibrate the chances. Without them, a prior taken as known trains the best model.
-        chances = rows.posterior(
-            self.class_prior_ if verified is None else prior, from_model=from_model
-        )
-        weights = self._weights(rows, chances)
+        weights = self._weights(rows, rows.posterior(prior))
         allow_nan = get_tags(self.estimator).input_tags.allow_nan
         self.encoder_ = Encoder(X, allow_nan) if reader is None else None
         encoded = X if self.encoder_ is None else self.encoder_.transform(X)
@@ -172,7 +167,7 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             # The labelled rows show what positives look like, but not how many there are.
             unlabeled = given[~rows.table["labeled"].to_numpy()].sum()
             positive *= max(self.class_prior_ * unlabeled, 1) / positive.sum()
-        return np.stack([negative, positive])
+        return np.c_[negative, positive]
 
     def _checked(self, X: Any, *, reset: bool) -> Any:
         """A pipeline may take a list of documents, which has no columns to check."""

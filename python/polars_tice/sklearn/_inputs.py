@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import date, timedelta
 from typing import Any
@@ -21,15 +21,6 @@ def is_frame(X: object) -> bool:
     return isinstance(X, pl.DataFrame) or is_pandas(X)
 
 
-def is_text(dtype: object) -> bool:
-    return dtype in (pl.String, pl.Categorical, pl.Enum)
-
-
-def is_numeric(X: Any) -> bool:
-    """Whether `X`, once checked, is an array or a sparse matrix of numbers."""
-    return not is_frame(X) and X.dtype.kind in "biuf"
-
-
 def checked(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     """`X` as a frame, an array or a CSR matrix, with its columns recorded or compared."""
     is_arrow = hasattr(X, "__arrow_c_stream__") and not hasattr(X, "iloc")
@@ -41,19 +32,6 @@ def checked(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     return validate_data(estimator, _unmasked(X), reset=reset, **options)
 
 
-def as_polars(X: Any, text: Collection[int] = ()) -> pl.DataFrame:
-    """A frame's or a dense array's columns. An array's columns at `text` are never numbers."""
-    if not is_frame(X):
-        return pl.DataFrame({f"x{at}": _typed(values, at in text) for at, values in enumerate(X.T)})
-    # Polars panics on a NUL in a name that it hands a plugin, and takes "^...$" for a pattern.
-    frame = collected(X).rename(lambda name: name.replace("\0", "\\0").replace("^", "\\^"))
-    # pandas has no other way to hold an embedding than as lists.
-    sizes = {c.name: c.list.len().drop_nulls().unique() for c in frame if c.dtype == pl.List}
-    return frame.with_columns(
-        frame[name].list.to_array(size[0]) for name, size in sizes.items() if len(size) == 1
-    )
-
-
 def column(values: Any) -> pl.Series:
     """One value for each row, from any container. NaN is null."""
     if hasattr(values, "iloc") and values.ndim == 1:
@@ -61,7 +39,7 @@ def column(values: Any) -> pl.Series:
     if not isinstance(values, pl.Series):
         values = column_or_1d(_unmasked(values), warn=True)
         has_text = values.dtype.kind in "OU" and any(isinstance(item, str) for item in values)
-        values = _typed(values, has_text)
+        values = typed(values, has_text)
     return values.fill_nan(None) if values.dtype.is_float() else values  # type: ignore[no-any-return]
 
 
@@ -100,7 +78,7 @@ def _unmasked(values: Any) -> Any:
     return np.where(values.mask, null, values.data)
 
 
-def _typed(values: Any, keeps_text: bool) -> pl.Series:
+def typed(values: Any, keeps_text: bool) -> pl.Series:
     """A NumPy column as numbers if it can be, and otherwise as times or text."""
     if values.dtype.kind in "biuf" and not keeps_text:
         return pl.Series(values, nan_to_null=True)

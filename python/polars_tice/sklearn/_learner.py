@@ -16,8 +16,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from polars_tice.sklearn._inputs import is_frame
 
-# A copy of a row that weighs less than this changes the fit too little to be worth its time.
-LEAST_WEIGHT = 1e-3
+# Bounds the memory that drawn rows take, when a few rows hold nearly all the weight.
+MOST_DRAWS_PER_ROW = 10
 
 
 def weight_argument(learner: BaseEstimator) -> str:
@@ -36,28 +36,52 @@ def weight_argument(learner: BaseEstimator) -> str:
 
 
 def fitted(learner: BaseEstimator, X: Any, weights: Any) -> BaseEstimator:
-    """A clone, fitted on each row as a negative and as a positive, with the rows of `weights`."""
-    if not _honours_weights(learner):
-        order = np.argsort(weights[1], kind="stable")
-        copies = drawn(weights[:, order].T.ravel(), len(order))
-        return clone(learner).fit(_safe_indexing(X, order[copies // 2]), copies % 2)
-    classes, rows = np.nonzero(weights >= LEAST_WEIGHT * weights.max(axis=1, keepdims=True))
-    arguments = {weight_argument(learner): weights[classes, rows]}
+    """A clone, fitted on each row as a negative and as a positive, with the columns of `weights`.
+
+    The rows keep their order, since the learner may cut them into folds.
+    """
+    if _honours_weights(learner):
+        rows, classes = np.nonzero(weights)
+        arguments = {weight_argument(learner): weights[rows, classes]}
+    else:
+        rows, classes, arguments = *_resampled(weights), {}
     # The weights are ours, so the user need not have asked for them.
     with config_context(enable_metadata_routing=False):
         return clone(learner).fit(_safe_indexing(X, rows), classes, **arguments)
 
 
 def _honours_weights(learner: BaseEstimator) -> bool:
-    """Whether every classifier in it does. If not, the weights become numbers of copies."""
+    """Whether all its parts that learn from the classes would be given the weights."""
     if isinstance(learner, Pipeline):
-        return _honours_weights(learner[-1])
-    parts = [learner, *(part for part in learner.get_params().values() if hasattr(part, "predict"))]
+        steps = (part for _, step in learner.steps[:-1] for part in _parts(step))
+        return not any(map(_is_supervised, steps)) and _honours_weights(learner[-1])
     # libsvm takes weights, but calibrates its probabilities without them.
     return all(
         has_fit_parameter(part, "sample_weight") and getattr(part, "probability", None) is not True
-        for part in parts
+        for part in _parts(learner)
+        if _is_supervised(part)
     )
+
+
+def _parts(estimator: Any) -> list[Any]:
+    return [estimator, *estimator.get_params().values()] if hasattr(estimator, "get_params") else []
+
+
+def _is_supervised(part: object) -> bool:
+    if isinstance(part, BaseEstimator) and get_tags(part).target_tags.required:
+        return True
+    return hasattr(part, "predict")
+
+
+def _resampled(weights: Any) -> tuple[Any, Any]:
+    """Rows and their classes in proportion to `weights`. A typical row is drawn once."""
+    totals = weights.sum(axis=1)
+    n = min(round(totals.sum() / np.median(totals[totals > 0])), MOST_DRAWS_PER_ROW * len(totals))
+    # Drawing in this order gives rows with like chances their share of positives.
+    order = np.argsort(weights[:, 1], kind="stable")
+    places, classes = np.divmod(drawn(weights[order].ravel(), n), 2)
+    as_given = np.argsort(order[places], kind="stable")
+    return order[places][as_given], classes[as_given]
 
 
 def drawn(weights: Any, n: int) -> Any:

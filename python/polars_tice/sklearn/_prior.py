@@ -83,8 +83,7 @@ class PriorEstimator(BaseEstimator):
         metadata = {"effort": effort, "verified": verified, "review": review}
         X, labeled = checked(self, X, reset=True), labels(y)
         rows = Rows(X, labeled, options, sample_weight=sample_weight, **metadata)
-        is_whole = isinstance(method, Forest) and len(labeled) <= method.max_rows
-        for field, value in rows.estimate(from_model=is_whole and verified is None).items():
+        for field, value in rows.estimate().items():
             setattr(self, f"{field}_", value)
         self._model = rows.model if isinstance(method, Forest) else None
         self._features, self.classes_ = rows.features, classes(y, labeled)

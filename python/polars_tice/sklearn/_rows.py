@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 from sklearn.utils.validation import check_consistent_length
 
-from polars_tice.expressions import estimate, posterior
+from polars_tice.expressions import posterior
 from polars_tice.model import Model
 from polars_tice.options import Forest, Options, Settings
 from polars_tice.sklearn._features import Features
@@ -51,7 +51,7 @@ class Rows:
             raise ValueError("every sample_weight is zero")
         is_forest = isinstance(settings.method, Forest)
         self.features = Features(X, labeled, settings.seed, takes_score=is_forest)
-        self.table = self.features.table(X).with_columns(labeled=labeled, **columns)
+        self.table = self.features.table(X, is_fitted=True).with_columns(labeled=labeled, **columns)
         if "score" in self.table.columns:
             self.options["score"] = "score"
 
@@ -62,25 +62,17 @@ class Rows:
             warnings.filterwarnings("ignore", "feature 'X' ")
             return fit(self.table, "labeled", "X", progress=False, **self.options)
 
-    def estimate(self, *, from_model: bool) -> dict[str, Any]:
-        """The two agree unless rows are sampled or checked, which a model does as they stream."""
-        if from_model:
-            found = self.model.groups.row(0, named=True)
-        else:
-            found = self._run(estimate("labeled", "X", **self.options)).item()
+    def estimate(self) -> dict[str, Any]:
+        found = self.model.groups.row(0, named=True)
         if found["class_prior"] is None:
             raise NoEstimateError(found["status"])
         return found
 
-    def posterior(self, class_prior: float | None, *, from_model: bool) -> Any:
-        """With `from_model`, the model's held-out ranking is a score, and no forest is grown."""
-        if not from_model:
-            chances = posterior("labeled", "X", class_prior=class_prior, **self.options)
+    def posterior(self, class_prior: float | None) -> Any:
+        """Each row's chance, from trees that never saw it, under this prior or the model's."""
+        if class_prior is None:
+            chances = self.model.posterior()
         else:
-            options = self.options | Options(score=self.model.predict())
-            chances = posterior("labeled", class_prior=class_prior, **options)
-        return self._run(chances).to_numpy()
-
-    def _run(self, expr: pl.Expr) -> pl.Series:
+            chances = posterior("labeled", "X", class_prior=class_prior, **self.options)
         with as_value_error():
-            return self.table.select(expr).to_series()
+            return self.table.select(chances).to_series().to_numpy()
