@@ -1,11 +1,11 @@
 """Mean error in the class prior beside the peers, on data that scikit-learn ships or generates."""
 
 import numpy as np
-import polars as pl
 from common import print_header, print_row
 from peers import PEERS, numeric
 from sklearn import datasets
 
+import polars as pl
 import polars_tice as tice
 
 LABEL_FREQUENCIES = [0.1, 0.3, 0.5, 0.7, 0.9] * 2

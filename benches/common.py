@@ -4,8 +4,9 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-import polars as pl
 import polars.selectors as cs
+
+import polars as pl
 
 X = cs.starts_with("x")
 _WHOLE = (X * 16).cast(pl.Int32)

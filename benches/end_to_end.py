@@ -7,10 +7,10 @@ is timed on the first few, without the cost of splitting and encoding, and scale
 import time
 from functools import partial
 
-import polars as pl
 from common import X, as_types, best_time, duration, print_header, print_row, table
 from peers import PEERS, numeric
 
+import polars as pl
 import polars_tice as tice
 
 SHAPES = {

@@ -8,11 +8,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-import polars as pl
 from common import TYPES, X, as_types, best_time, duration, print_header, print_row, table
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
+import polars as pl
 import polars_tice as tice
 from polars_tice.sklearn import NoEstimateError, PriorEstimator, PUClassifier
 

@@ -4,11 +4,7 @@ use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use fearless_simd::dispatch;
-use polars_tice::kernels::bitmap::{Word, count_tile};
-use polars_tice::kernels::random::Random;
-use polars_tice::kernels::simd::available_levels;
-use polars_tice::rank::forest::matrix::{Block, LANES};
-use polars_tice::rank::forest::split::count_above;
+use polars_tice::benched::*;
 
 const ROWS: usize = 16_384;
 

@@ -11,9 +11,9 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-import polars as pl
 from common import X, as_types, best_time, duration, print_header, print_row, table
 
+import polars as pl
 import polars_tice as tice
 
 SIZES = [

@@ -2,10 +2,10 @@
 
 from functools import partial
 
-import polars as pl
 from common import X, best_time, print_header, print_row, table
 from peers import booster
 
+import polars as pl
 import polars_tice as tice
 
 SIZES = [100, 10_000, 10_000_000]

@@ -4,9 +4,10 @@ import warnings
 
 import lightgbm
 import numpy as np
-import polars as pl
 from pulearn import ScarEMPriorEstimator
 from sklearn.model_selection import StratifiedKFold, cross_val_predict
+
+import polars as pl
 
 
 def numeric(features: pl.DataFrame) -> np.ndarray:

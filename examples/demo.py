@@ -6,10 +6,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import polars.selectors as cs
 from sklearn.datasets import load_digits
 
+import polars as pl
 import polars_tice as tice
 
 # Each site's share of the positives, of the negatives, and of its positives that get a label.

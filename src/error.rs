@@ -36,17 +36,30 @@ pub enum Error {
     )]
     TooManyLevels { column: String, limit: usize },
     #[error(
-        "unit column {column:?} has nulls, so it is not known whose rows those are. Drop them with \
+        "{role} column {column:?} has nulls, so it is not known where those rows belong. Drop them with \
          .drop_nulls({column:?}), or give each an id"
     )]
-    NullUnit { column: String },
+    NullId { role: &'static str, column: String },
     #[error(
         "predicted column {column:?} must be True or 1 for positive, and False, 0 or -1 for negative. Give a score a \
          threshold, as in pl.col({column:?}) > 0.5"
     )]
     PredictionValue { column: String },
-    #[error("class_prior must be one number from 0 to 1 for each group, but {column:?} holds {values}")]
-    PriorValue { column: String, values: String },
+    #[error("{role} must be one number {range} for each group, but {column:?} holds {values}")]
+    GroupValue { role: &'static str, range: &'static str, column: String, values: String },
+    #[error(
+        "verified= has a class for every row, and denies {denied} of the {labeled} labels. Leave the rows that were not \
+         checked null. If all were checked, say so with review=pl.lit(1.0)"
+    )]
+    FilledChecks { denied: u64, labeled: u64 },
+    #[error("of= makes {count} terms, and the limit is {limit}. Merge the rare levels of text, or cast it to a number")]
+    TooManyTerms { count: usize, limit: usize },
+    #[error("{name} must be {rule}, not {value}")]
+    OptionValue { name: &'static str, rule: String, value: String },
+    #[error("tice.Paper() does not support {0}. Use method=tice.Forest()")]
+    NotForPaper(String),
+    #[error("{0}")]
+    OptionsClash(&'static str),
     #[error("{role} column {column:?} holds {value}, but {rule}")]
     Value { role: &'static str, column: String, value: String, rule: String },
     #[error(
@@ -68,6 +81,8 @@ impl Error {
     /// Python raises these as Polars' `ComputeError`, and the others as `ValueError`.
     pub fn is_in_a_column(&self) -> bool {
         use Error::*;
-        !matches!(self, UnitCrossesStrata { .. } | TableChanged | NotAModel | DamagedModel | NewerModel { .. })
+        let is_an_option = matches!(self, OptionValue { .. } | NotForPaper(_) | OptionsClash(_));
+        let is_a_file = matches!(self, NotAModel | DamagedModel | NewerModel { .. });
+        !(is_an_option || is_a_file || matches!(self, UnitCrossesStrata { .. } | TableChanged))
     }
 }

@@ -1,23 +1,43 @@
-//! Class prior estimation from positive-unlabelled data. `docs/contributing.md` has a map.
+//! Class prior estimation from positive-unlabelled data.
+//!
+//! With the feature `polars`, `estimate` and `fit` run a `Query` on a `DataFrame`, as in `examples/sites.rs`.
+//! `docs/contributing.md` has a map of the rest.
 
-#![cfg_attr(not(feature = "plugin"), forbid(unsafe_code))]
+#![cfg_attr(not(feature = "plugin"), forbid(unsafe_code), allow(dead_code))]
 
-pub mod checks;
-pub mod design;
-pub mod error;
-pub mod estimate;
-pub mod evidence;
-pub mod groups;
-pub mod kernels;
-pub mod metrics;
-pub mod model;
-pub mod options;
+mod counts;
+mod design;
+mod error;
+mod expressions;
+mod fit;
+mod format;
+mod infer;
+mod kernels;
+mod model;
+mod options;
 mod paper;
+#[cfg(feature = "polars")]
+mod polars;
 #[cfg(feature = "plugin")]
-mod plugin;
-pub mod rank;
-pub mod report;
-pub mod rules;
+mod python;
+mod rank;
+mod rules;
+mod stats;
+mod table;
+mod tune;
 
-pub mod stats;
-pub mod table;
+pub use options::{Design, Forest, Method, Options, Paper};
+
+#[cfg(feature = "polars")]
+pub use crate::polars::api::{Model, Query, estimate, fit};
+
+#[cfg(feature = "kernels")]
+#[doc(hidden)]
+pub mod benched {
+    pub use crate::kernels::bitmap::Word;
+    pub use crate::kernels::bitmap::matrix::count_tile;
+    pub use crate::kernels::random::Random;
+    pub use crate::kernels::simd::available_levels;
+    pub use crate::rank::forest::matrix::{Block, LANES};
+    pub use crate::rank::forest::split::count_above;
+}

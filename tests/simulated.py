@@ -1,9 +1,9 @@
 """Tables whose true classes are known."""
 
 import numpy as np
-import polars as pl
 import polars.selectors as cs
 
+import polars as pl
 import polars_tice as tice
 
 X = cs.starts_with("x")

@@ -1,10 +1,10 @@
 """Estimates that rest on checked rows, and the rows that `review` picks."""
 
 import numpy as np
-import polars as pl
 import pytest
 from simulated import X, estimate, repeated, table, width
 
+import polars as pl
 import polars_tice as tice
 
 UNLABELED = ~pl.col("s")

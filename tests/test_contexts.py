@@ -6,11 +6,11 @@ import sys
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 from pathlib import Path
 
-import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from simulated import X, by_site, estimate, table
 
+import polars as pl
 import polars_tice as tice
 
 FRAME = table(1500, sites=3).with_columns(t=pl.int_range(1500))

@@ -2,10 +2,10 @@
 
 import re
 
-import polars as pl
 import pytest
 from simulated import X, estimate, repeated, table
 
+import polars as pl
 import polars_tice as tice
 
 FRAME = table(20_000, gap=1.2)

@@ -8,10 +8,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import polars as pl
 import pytest
 from simulated import table
 
+import polars as pl
 import polars_tice as tice
 
 ROOT = Path(__file__).parent.parent

@@ -1,9 +1,9 @@
 import numpy as np
-import polars as pl
 import pytest
 from polars.exceptions import ComputeError
 from simulated import X, by_site, estimate, table
 
+import polars as pl
 import polars_tice as tice
 
 FRAME = table(4000)

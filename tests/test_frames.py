@@ -9,11 +9,11 @@ from uuid import UUID
 import duckdb
 import numpy as np
 import pandas as pd
-import polars as pl
 import polars.selectors as cs
 import pyarrow as pa
 import pytest
 
+import polars as pl
 import polars_tice as tice
 from polars_tice._frames import Source, used_columns
 

@@ -1,11 +1,11 @@
 """Groups that borrow from one another, and their totals, differences and draws."""
 
 import numpy as np
-import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from simulated import X, jittered, repeated, sites, table
 
+import polars as pl
 import polars_tice as tice
 
 SITE = pl.col("site")

@@ -1,9 +1,9 @@
-import polars as pl
 import polars.selectors as cs
 import pytest
 from polars.exceptions import ComputeError
 from simulated import X, estimate, table
 
+import polars as pl
 import polars_tice as tice
 
 FRAME = table(600)

@@ -1,10 +1,10 @@
 """Columns that give labels away, and fully labelled regions that are no leak."""
 
 import numpy as np
-import polars as pl
 import pytest
 from simulated import X, by_site, coverage, estimate, repeated, table
 
+import polars as pl
 import polars_tice as tice
 
 S, ROW = pl.col("s"), pl.int_range(pl.len())

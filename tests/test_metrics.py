@@ -1,10 +1,10 @@
 import numpy as np
-import polars as pl
 import pytest
 from polars.exceptions import ComputeError
 from simulated import X, table
 from sklearn import metrics as reference
 
+import polars as pl
 import polars_tice as tice
 
 REFERENCES = {

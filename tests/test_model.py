@@ -1,9 +1,9 @@
 """A model's expressions for fitted and for new rows."""
 
-import polars as pl
 import pytest
 from simulated import X, repeated, sites, table
 
+import polars as pl
 import polars_tice as tice
 
 FRAME = sites(3000, [0.1, 0.3, 0.5], [0.7, 0.5, 0.3], gap=1.5).with_columns(

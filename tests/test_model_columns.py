@@ -6,11 +6,11 @@ import threading
 from decimal import Decimal
 from math import inf, nan
 
-import polars as pl
 import polars.selectors as cs
 import pytest
 from polars.testing import assert_frame_equal
 
+import polars as pl
 import polars_tice as tice
 from polars_tice.model.formulas import from_formula
 from polars_tice.tables.layout import hashes
@@ -202,7 +202,7 @@ def test_what_cannot_be_honoured_is_refused():
     with pytest.raises(ValueError, match="Paper"):
         tice.fit(ROWS, "diagnosed", "marker", method=tice.Paper()).draws()
     with pytest.raises(ValueError, match="max_bias"):
-        tice.estimate("diagnosed", "marker", method=tice.Paper(), max_bias=3)
+        tice.estimate("diagnosed", "marker", method=tice.Paper(), max_bias=2)
     for option in ("effort", "weight", "verified"):
         with pytest.raises(ValueError, match=f"Leave out {option}="):
             tice.rules("diagnosed", "marker", **{option: "age"})

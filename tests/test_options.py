@@ -2,10 +2,10 @@ import subprocess
 import sys
 
 import numpy as np
-import polars as pl
 import pytest
 from simulated import X, by_site, estimate, repeated, table, width
 
+import polars as pl
 import polars_tice as tice
 
 

@@ -1,11 +1,11 @@
 import json
 from pathlib import Path
 
-import polars as pl
 import polars.selectors as cs
 import pytest
 from simulated import X, estimate, table
 
+import polars as pl
 import polars_tice as tice
 
 CASES = Path(__file__).parent / "paper_cases"

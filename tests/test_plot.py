@@ -2,11 +2,11 @@ import re
 from datetime import date
 from html import unescape
 
-import polars as pl
 import pytest
 import vl_convert
 from simulated import X, by_site, estimate, table
 
+import polars as pl
 import polars_tice as tice
 
 

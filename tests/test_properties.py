@@ -4,13 +4,13 @@ import operator
 import pickle
 
 import numpy as np
-import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 from simulated import X, repeated, table
 
+import polars as pl
 import polars_tice as tice
 
 WHOLE = [pl.Int8, pl.Int64, pl.Int128, pl.UInt8, pl.UInt64, pl.Date, pl.Time, pl.Decimal(20, 2)]

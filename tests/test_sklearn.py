@@ -3,7 +3,6 @@ import warnings
 
 import numpy as np
 import pandas as pd
-import polars as pl
 import pytest
 from scipy import sparse
 from simulated import X, estimate, repeated, table
@@ -26,6 +25,7 @@ from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
+import polars as pl
 import polars_tice as tice
 from polars_tice.sklearn import (
     NoEstimateError,

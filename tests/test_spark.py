@@ -5,7 +5,6 @@ import sys
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 from pyspark.ml.functions import array_to_vector
@@ -13,6 +12,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 from simulated import X, repeated, table
 
+import polars as pl
 import polars_tice as tice
 from polars_tice.spark import _rows, _sampling
 from polars_tice.tables import layout

@@ -3,7 +3,6 @@ import tempfile
 
 import duckdb
 import numpy as np
-import polars as pl
 import polars.selectors as cs
 import pyarrow as pa
 import pytest
@@ -12,6 +11,7 @@ from polars.io.plugins import register_io_source
 from polars.testing import assert_frame_equal
 from simulated import X, by_site, estimate, repeated, table
 
+import polars as pl
 import polars_tice as tice
 from polars_tice.tables import layout, local, spill
 

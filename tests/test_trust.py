@@ -1,10 +1,10 @@
 """Bias, coverage and statuses, against the populations that the rows were drawn from."""
 
 import numpy as np
-import polars as pl
 import pytest
 from simulated import X, by_site, coverage, estimate, table
 
+import polars as pl
 import polars_tice as tice
 
 

@@ -4,11 +4,11 @@ import datetime
 import io
 
 import numpy as np
-import polars as pl
 import pytest
 from polars.exceptions import ComputeError
 from simulated import X, estimate, table
 
+import polars as pl
 import polars_tice as tice
 
 FRAME = table(3000).with_columns(k=pl.int_range(3000) % 4)

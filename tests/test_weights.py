@@ -1,10 +1,10 @@
 """`weight=` and `effort=`."""
 
 import numpy as np
-import polars as pl
 import pytest
 from simulated import X, by_site, coverage, estimate, repeated, table, width
 
+import polars as pl
 import polars_tice as tice
 
 RNG = np.random.default_rng(7)

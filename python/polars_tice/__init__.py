@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from polars_tice import _native, metrics
 from polars_tice._simulation import simulate_patients
-from polars_tice.checks import review
+from polars_tice.checks import corrected, odds_ratios, review
 from polars_tice.expressions import (
     class_prior,
     estimate,
@@ -18,7 +18,7 @@ from polars_tice.expressions import (
     sensitivity,
 )
 from polars_tice.model import Model, load
-from polars_tice.options import Forest, Paper
+from polars_tice.options import RANDOM, Forest, Paper
 from polars_tice.tables.api import estimate_groups, fit
 
 if TYPE_CHECKING:
@@ -26,10 +26,12 @@ if TYPE_CHECKING:
 
 __version__ = _native.__version__
 __all__ = [
+    "RANDOM",
     "Forest",
     "Model",
     "Paper",
     "class_prior",
+    "corrected",
     "estimate",
     "estimate_groups",
     "fit",
@@ -37,6 +39,7 @@ __all__ = [
     "label_frequency",
     "load",
     "metrics",
+    "odds_ratios",
     "posterior",
     "q_value",
     "review",

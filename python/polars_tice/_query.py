@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
-import polars as pl
 import polars.selectors as cs
 from polars.plugins import register_plugin_function
 
+import polars as pl
 from polars_tice import _native
 from polars_tice._trees import passing_over
-from polars_tice.options import Options, Paper, Settings, refuse_unknown, share
+from polars_tice.options import Settings, share
 
 Column: TypeAlias = str | pl.Expr
 Features: TypeAlias = Column | Iterable[Column]
@@ -28,22 +28,16 @@ class Query:
         features: Iterable[Features],
         options: Mapping[str, Any],
         prior: Prior | None = None,
+        terms: Features = (),
     ) -> None:
-        refuse_unknown(options, Options.__optional_keys__)
-        self.settings = Settings(**options)
-        if "max_bias" in options:
-            self.settings.require_forest("max_bias=")
-        method = self.settings.method
-        fold = method.fold_column if isinstance(method, Paper) else None
-        others = {**self.settings.columns, "fold": fold}
+        self.settings = Settings(options)
         self.roles = {"label": as_expression("labeled", labeled)} | {
-            role: as_expression(role, column)
-            for role, column in others.items()
-            if column is not None
+            role: as_expression(role, column) for role, column in self.settings.columns.items()
         }
+        self._terms = [as_expression("of", term) for term in flatten([terms])]
         self._prior = [] if prior is None else [_prior(prior)]
         self.features = [as_expression("a feature", feature) for feature in flatten(features)]
-        if not self.features and "score" not in self.roles:
+        if not (self.features or "score" in self.roles or self.settings.knows_label_frequency):
             raise ValueError("give at least one feature, or score=")
         self._refuse_label_as_feature()
 
@@ -62,9 +56,11 @@ class Query:
         """One value for each group, from the query's inputs or from `columns` that hold them."""
         if columns is None:
             lists, stored = _as_lists(self._inputs())
+            # As they are, since an Enum's order says which level the others are compared with.
+            lists += [_tagged(f"of{at}", term.implode()) for at, term in enumerate(self._terms)]
         else:
             lists, stored = [cs.by_name(columns).as_expr().implode()], []
-        request = {"options": self.settings.for_plugin(), "reserved": self.reserved}
+        request = {"options": self.settings.values, "reserved": self.reserved}
         found = plugin(function, pl.struct(lists), **request, stored=stored, **more)
         # Without `first`, a streaming query would repeat the work for every batch of rows.
         return found.first().alias(function)
@@ -78,7 +74,7 @@ class Query:
         for position, feature in enumerate(self.features):
             role = "selected" if feature.meta.has_multiple_outputs() else "feature"
             inputs.append((f"{role}{position}", passing_over(reserved, feature)))
-        return inputs + [("prior", prior) for prior in self._prior]
+        return inputs + [("class_prior", prior) for prior in self._prior]
 
     def _refuse_label_as_feature(self) -> None:
         label = self.roles["label"].meta.undo_aliases()

@@ -6,7 +6,6 @@ import math
 import random
 
 import polars as pl
-
 from polars_tice.options import whole_number
 
 # Each site's true share of ill patients, and the share of those that it diagnoses.

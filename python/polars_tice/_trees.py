@@ -6,8 +6,9 @@ import io
 import re
 from collections.abc import Callable, Iterator
 
-import polars as pl
 import polars.selectors as cs
+
+import polars as pl
 
 
 def is_selector(expr: pl.Expr) -> bool:

@@ -5,18 +5,21 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from polars_tice._query import Column, Features, Prior, Query
-from polars_tice.options import Options, ScoreOptions, refuse_unknown
+from polars_tice.options import Options, ScoreOptions, refuse_unknown, spelled_out
 
 if TYPE_CHECKING:
-    import polars as pl
     from typing_extensions import Unpack
 
+    import polars as pl
 
+
+@spelled_out
 def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Estimate each group's share of positives, with an interval and a status.
 
     The result is a struct of `class_prior`, `lower`, `upper`, `label_frequency`,
-    `unlabeled_prior`, `hidden_positives`, `n_rows`, `n_labeled`, `n_independent` and `status`.
+    `unlabeled_prior`, `hidden_positives`, `labeled_share`, `n_rows`, `n_labeled`, `n_independent`,
+    `n_checked` and `status`.
 
     Parameters
     ----------
@@ -44,10 +47,24 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
         A column in proportion to a positive's chance of a label, such as the number of visits.
     weight
         A column of survey weights. Shares and `hidden_positives` then describe the population.
+    label_frequency
+        The share of positives that are labelled, if you know it: a number, a pair `(low, high)` or
+        a column. With it, features are optional.
     verified
         A column with the true class of the rows that were checked, and null on the rest.
     review
-        The column that `review` made, if it picked those rows.
+        How the checked rows were picked: the column that `review` made, any column of inclusion
+        probabilities, or `tice.RANDOM` for a simple random sample. Without it, checks speak only
+        for their own rows.
+    check_accuracy
+        The sensitivity and the specificity of the check, if it makes mistakes.
+    cluster, cluster_strata
+        A survey's primary sampling units, and the strata that they were drawn from.
+
+    References
+    ----------
+    Bekker and Davis (2018), "Estimating the class prior in positive and unlabeled data through
+    decision tree induction".
 
     Examples
     --------
@@ -68,6 +85,7 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
     return Query(labeled, features, options).per_group("estimate")
 
 
+@spelled_out
 def class_prior(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Estimate each group's share of positives. The arguments are those of `estimate`.
 
@@ -80,6 +98,7 @@ def class_prior(labeled: Column, *features: Features, **options: Unpack[Options]
     return estimate(labeled, *features, **options).struct.field("class_prior")
 
 
+@spelled_out
 def label_frequency(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Estimate the share of positives that are labelled. The arguments are those of `estimate`.
 
@@ -92,11 +111,12 @@ def label_frequency(labeled: Column, *features: Features, **options: Unpack[Opti
     return estimate(labeled, *features, **options).struct.field("label_frequency")
 
 
+@spelled_out
 def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """List each group's most labelled subsets, best first. The arguments are those of `estimate`.
 
     The result is a list of up to five structs of `rule`, `n_rows`, `n_labeled` and `rate`,
-    counted on rows that did not choose the rule. `effort`, `weight` and `verified` are refused.
+    counted on rows that did not choose the rule. Options that would change the counts are refused.
 
     Examples
     --------
@@ -105,12 +125,13 @@ def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> p
     'marker > 2.8'
     """
     query = Query(labeled, features, options)
-    for name in ("effort", "weight", "verified"):
-        if name in query.settings.columns:
+    for name in ("effort", "weight", "verified", "label_frequency", "cluster"):
+        if options.get(name) is not None:
             raise ValueError(f"rules() counts rows and labels as they are. Leave out {name}=")
     return query.per_group("rules")
 
 
+@spelled_out
 def sensitivity(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Show how the interval grows with `max_bias`. The arguments are those of `estimate`.
 
@@ -128,6 +149,7 @@ def sensitivity(labeled: Column, *features: Features, **options: Unpack[Options]
     return query.per_group("sensitivity")
 
 
+@spelled_out
 def importance(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """List the ten features that the ranking leans on most. The arguments are those of `estimate`.
 
@@ -146,6 +168,7 @@ def importance(labeled: Column, *features: Features, **options: Unpack[Options])
     return query.per_group("importance")
 
 
+@spelled_out
 def score(labeled: Column, *features: Features, **options: Unpack[ScoreOptions]) -> pl.Expr:
     """Give each row its chance of being labelled, from trees that never saw it.
 
@@ -165,6 +188,7 @@ def score(labeled: Column, *features: Features, **options: Unpack[ScoreOptions])
     return Query(labeled, features, options).per_row("score")
 
 
+@spelled_out
 def posterior(
     labeled: Column,
     *features: Features,
@@ -188,6 +212,7 @@ def posterior(
     return Query(labeled, features, options, class_prior).per_row("posterior")
 
 
+@spelled_out
 def q_value(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Give each unlabelled row its false discovery rate. The arguments are those of `estimate`.
 

@@ -29,13 +29,13 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from polars_tice._query import Column, Prior, Query, as_expression
-from polars_tice.options import Design, Settings
+from polars_tice.options import DEFAULTS, Design
 
 if TYPE_CHECKING:
     import polars as pl
 
 __all__ = ["accuracy", "average_precision", "f1", "precision", "recall", "roc_auc"]
-_SINGLE = Settings.design
+_SINGLE = DEFAULTS["design"]
 
 
 def precision(

@@ -1,20 +1,39 @@
-"""The two methods and the shared options. Every default and every range check lives here."""
+"""The two methods and the shared options. Their defaults and their ranges come from the core."""
 
 from __future__ import annotations
 
 import difflib
-import math
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+import inspect
+import pickle
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import Enum
 from numbers import Integral, Real
-from statistics import NormalDist
-from typing import Any, Literal, TypedDict, get_args
+from typing import Any, Literal, TypedDict, TypeVar, get_args
 
 import polars as pl
+from polars_tice import _native
 
+DEFAULTS, _PAPER, REVIEW_DEFAULTS = pickle.loads(_native.defaults())
+F = TypeVar("F", bound=Callable[..., object])
 Design = Literal["single", "case_control"]
-# The options that name a column.
-COLUMN_OPTIONS = ("score", "unit", "effort", "weight", "verified", "review")
+# The options that name a column, if they are given a name or an expression.
+COLUMN_OPTIONS = (
+    *("score", "unit", "effort", "weight", "verified", "review"),
+    *("cluster", "cluster_strata", "label_frequency"),
+)
+
+
+class Sampling(Enum):
+    """A way of picking checks that needs no column of chances."""
+
+    RANDOM = "random"
+
+    def __repr__(self) -> str:
+        return f"tice.{self.name}"
+
+
+RANDOM = Sampling.RANDOM
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,10 +52,13 @@ class Forest:
     Forest(max_rows=1000000)
     """
 
-    max_rows: int = 131_072
+    max_rows: int = DEFAULTS["method"]["forest"]["max_rows"]
 
     def __post_init__(self) -> None:
-        _set(self, "max_rows", whole_number("max_rows", self.max_rows, 1_000, 16_000_000))
+        _set(self, "max_rows", _whole_option("max_rows", self.max_rows))
+
+    def _for_core(self) -> dict[str, Any]:
+        return {"forest": vars(self)}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,31 +88,25 @@ class Paper:
     500
     """
 
-    k: float = 5
-    delta: float | None = None
-    iterations: int = 2
-    max_splits: int = 500
-    min_rows: int = 10
-    most_promising: bool = False
-    folds: int | str | pl.Expr = 5
+    k: float = _PAPER["k"]
+    delta: float | None = _PAPER["delta"]
+    iterations: int = _PAPER["iterations"]
+    max_splits: int = _PAPER["max_splits"]
+    min_rows: int = _PAPER["min_rows"]
+    most_promising: bool = _PAPER["most_promising"]
+    folds: int | str | pl.Expr = _PAPER["folds"]
 
     def __post_init__(self) -> None:
-        _set(self, "k", _number("k", self.k))
-        if not 0 <= self.k < math.inf:
-            raise ValueError(f"k must be 0 or more, not {self.k!r}")
-        if self.delta is not None:
-            _set(self, "delta", probability("delta", self.delta))
-        _set(self, "iterations", whole_number("iterations", self.iterations, 1, 1_000))
-        _set(self, "max_splits", whole_number("max_splits", self.max_splits, 0, 1_000_000))
-        _set(self, "min_rows", whole_number("min_rows", self.min_rows, 0, 2**32 - 1))
+        _set(self, "k", number("k", self.k))
+        _set(self, "delta", None if self.delta is None else number("delta", self.delta))
         flag("most_promising", self.most_promising)
-        if self.fold_column is None:
-            _set(self, "folds", whole_number("folds", self.folds, 2, 1_000))
+        for name in ("iterations", "max_splits", "min_rows", "folds"):
+            if name != "folds" or not is_column(self.folds):
+                _set(self, name, _whole_option(name, getattr(self, name)))
+        _native.check_options(pickle.dumps({"method": self._for_core()}), [])
 
-    @property
-    def fold_column(self) -> str | pl.Expr | None:
-        """The column that holds each row's fold, if one was given."""
-        return self.folds if isinstance(self.folds, (str, pl.Expr)) else None
+    def _for_core(self) -> dict[str, Any]:
+        return {"paper": vars(self) | ({"folds": None} if is_column(self.folds) else {})}
 
 
 Method = Forest | Paper
@@ -113,71 +129,87 @@ class Options(ScoreOptions, total=False):
     max_bias: float
     effort: str | pl.Expr | None
     weight: str | pl.Expr | None
+    label_frequency: float | tuple[float, float] | str | pl.Expr | None
     verified: str | pl.Expr | None
-    review: str | pl.Expr | None
+    review: str | pl.Expr | Sampling | None
+    check_accuracy: tuple[float, float] | None
+    cluster: str | pl.Expr | None
+    cluster_strata: str | pl.Expr | None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Settings:
-    """`Options` with their defaults filled in, checked."""
+    """`Options`, checked and parted into the `columns` that they name and the core's `values`."""
 
-    method: Method = field(default_factory=Forest)
-    score: str | pl.Expr | None = None
-    unit: str | pl.Expr | None = None
-    design: Design = "single"
-    seed: int = 0
-    confidence: float = 0.95
-    max_bias: float = 3.0
-    effort: str | pl.Expr | None = None
-    weight: str | pl.Expr | None = None
-    verified: str | pl.Expr | None = None
-    review: str | pl.Expr | None = None
-
-    def __post_init__(self) -> None:
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        refuse_unknown(options, Options.__optional_keys__)
+        self.method = options.get("method", Forest())
         if not isinstance(self.method, Method):
             raise TypeError(f"method must be tice.Forest() or tice.Paper(), not {self.method!r}")
-        _set(self, "design", checked_design(self.design))
-        _set(self, "seed", whole_number("seed", self.seed, 0, 2**63 - 1))
-        _set(self, "confidence", probability("confidence", self.confidence))
-        _set(self, "max_bias", _number("max_bias", self.max_bias))
-        if not self.max_bias >= 1:
-            raise ValueError(f"max_bias must be 1 or more, not {self.max_bias!r}")
-        for name in self.columns:
-            self.require_forest(f"{name}=")
-        for name in ("confidence", "max_bias"):
-            if getattr(self, name) != getattr(Settings, name):
-                self.require_forest(f"{name}=")
-        if self.review is not None and self.verified is None:
-            raise ValueError("review= says which rows were picked. Give their classes in verified=")
+        self.values: dict[str, Any] = {"method": self.method._for_core()}
+        self.columns = {name: options[name] for name in COLUMN_OPTIONS if name in options}
+        self.columns = {name: given for name, given in self.columns.items() if given is not None}
+        if isinstance(self.method, Paper) and is_column(self.method.folds):
+            self.columns["fold"] = self.method.folds
+        if self.columns.get("review") is RANDOM:
+            self.values["random_checks"] = bool(self.columns.pop("review"))
+        if not is_column(self.columns.get("label_frequency", "")):
+            known = self.columns.pop("label_frequency")
+            ends = (known, known) if isinstance(known, Real) else known
+            self.values["label_frequency"] = _pair("label_frequency", ends)
+        if options.get("check_accuracy") is not None:
+            self.values["check_accuracy"] = _pair("check_accuracy", options["check_accuracy"])
+        for name, typed in _TYPES.items():
+            self.values[name] = typed(name, options.get(name, DEFAULTS[name]))
+        _native.check_options(pickle.dumps(self.values), list(self.columns))
 
     @property
-    def columns(self) -> dict[str, str | pl.Expr]:
-        """The columns that the options name."""
-        named = {name: getattr(self, name) for name in COLUMN_OPTIONS}
-        return {name: column for name, column in named.items() if column is not None}
+    def knows_label_frequency(self) -> bool:
+        return "label_frequency" in {*self.columns, *self.values}
 
     def require_forest(self, what: str) -> None:
         if isinstance(self.method, Paper):
             raise ValueError(f"tice.Paper() does not support {what}. Use method=tice.Forest()")
 
-    @property
-    def z(self) -> float:
-        """The interval's half-width in standard errors."""
-        return -NormalDist().inv_cdf((1 - self.confidence) / 2)
+    def require_sample(self, what: str) -> None:
+        if "review" not in self.columns and "random_checks" not in self.values:
+            raise ValueError(
+                f"{what} needs a sample of checks. Give their results in verified=, and say in "
+                "review= how they were picked"
+            )
 
-    def for_plugin(self) -> dict[str, Any]:
-        if isinstance(self.method, Forest):
-            method = {"forest": vars(self.method)}
-        else:
-            folds = self.method.folds if self.method.fold_column is None else None
-            method = {"paper": vars(self.method) | {"folds": folds}}
-        return {
-            "method": method,
-            "design": self.design,
-            "seed": self.seed,
-            "z": self.z,
-            "max_bias": self.max_bias,
-        }
+
+def spelled_out(function: F) -> F:
+    """Makes `help()` show each keyword and its default in place of `**options`."""
+    signature = inspect.signature(function)
+    *own, options = signature.parameters.values()
+    kind = ScoreOptions if "ScoreOptions" in options.annotation else Options
+    defaults, keyword = as_given(DEFAULTS), inspect.Parameter.KEYWORD_ONLY
+    own += [
+        inspect.Parameter(
+            name, keyword, default=defaults.get(name), annotation=hint.__forward_arg__
+        )
+        for name, hint in kind.__annotations__.items()
+    ]
+    vars(function)["__signature__"] = signature.replace(parameters=own)
+    return function
+
+
+def as_given(values: Mapping[str, Any]) -> dict[str, Any]:
+    """The options, as a user would write them, that the core has as `values`."""
+    ((kind, fields),) = values["method"].items()
+    # A column of folds is among the model's inputs.
+    given = {name: value for name, value in fields.items() if value is not None}
+    ends, accuracy = values["label_frequency"], values["check_accuracy"]
+    return {name: values[name] for name in (*_TYPES, "pool")} | {
+        "method": (Forest if kind == "forest" else Paper)(**given),
+        "label_frequency": ends and (ends[0] if ends[0] == ends[1] else tuple(ends)),
+        "review": RANDOM if values["random_checks"] else None,
+        "check_accuracy": None if accuracy == DEFAULTS["check_accuracy"] else tuple(accuracy),
+    }
+
+
+def is_column(value: object) -> bool:
+    return isinstance(value, (str, pl.Expr))
 
 
 def refuse_unknown(options: Iterable[str], known: Iterable[str]) -> None:
@@ -189,9 +221,9 @@ def refuse_unknown(options: Iterable[str], known: Iterable[str]) -> None:
             raise TypeError(f"unknown option {name!r}. {advice}")
 
 
-def checked_design(design: Design) -> Design:
+def checked_design(name: str, design: object) -> Design:
     if not isinstance(design, str) or design not in get_args(Design):
-        raise ValueError(f"design must be 'single' or 'case_control', not {design!r}")
+        raise ValueError(f"{name} must be 'single' or 'case_control', not {design!r}")
     return "single" if design == "single" else "case_control"
 
 
@@ -203,18 +235,11 @@ def whole_number(name: str, value: object, lowest: int, highest: int) -> int:
     return int(value)
 
 
-def probability(name: str, value: object) -> float:
-    number = _number(name, value)
-    if not 0 < number < 1:
-        raise ValueError(f"{name} must be above 0 and below 1, not {value!r}")
-    return number
-
-
 def share(name: str, value: object) -> float:
-    number = _number(name, value)
-    if not 0 <= number <= 1:
+    found = number(name, value)
+    if not 0 <= found <= 1:
         raise ValueError(f"{name} must be from 0 to 1, not {value!r}")
-    return number
+    return found
 
 
 def flag(name: str, value: object) -> bool:
@@ -223,12 +248,27 @@ def flag(name: str, value: object) -> bool:
     return value
 
 
-def _number(name: str, value: object) -> float:
+def number(name: str, value: object) -> float:
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
     return float(value)
 
 
+def _whole_option(name: str, value: object) -> int:
+    found = whole_number(name, value, -(2**100), 2**100)
+    _native.check_whole_number(name, found)
+    return found
+
+
+def _pair(name: str, value: object) -> tuple[float, float]:
+    if not isinstance(value, (tuple, list)) or len(value) != 2:
+        raise TypeError(f"{name} must be a pair of numbers, not {value!r}")
+    return number(name, value[0]), number(name, value[1])
+
+
 def _set(options: object, name: str, value: object) -> None:
-    """Store the checked value in a frozen class, since the plugin can't read NumPy's numbers."""
+    """Store the checked value in a frozen class, since the core can't read NumPy's numbers."""
     object.__setattr__(options, name, value)
+
+
+_TYPES = {"design": checked_design, "seed": _whole_option, "confidence": number, "max_bias": number}

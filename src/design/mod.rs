@@ -1,30 +1,32 @@
-//! Stage 1, the independent observations in a group: its units, or its rows with those that depend on one another as one.
+//! How the rows came to be: units, copies, weights, clusters and checks, and which of them a sample keeps.
 
+pub mod census;
+pub mod chunk;
 mod dependence;
 pub mod order;
+pub mod plan;
 mod rates;
+pub mod records;
+pub mod strata;
 pub mod thinning;
 pub mod weights;
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::kernels::random::mix;
 use crate::kernels::sorting::sorted_by_hash;
 use crate::stats::Count;
 use crate::table::Group;
 use crate::table::column::Column;
-use crate::table::values::MISSING;
 use dependence::{Clustered, Dependence};
 use order::{Entry, occurrence_key, row_keys, sorted_entries};
-pub use rates::{Sampling, sampling_rates};
+use rates::sampling_rates;
 
 /// A unit with more rows than this is judged by a random pick of them.
 pub const ROWS_PER_UNIT: usize = 32;
-/// A ranking of at most this many distinct rows is a handful of plateaus.
-const MOST_COARSE_ROWS: usize = 16;
 
 #[derive(Clone, Copy, bytemuck::Zeroable)]
 pub struct Observation {
-    key: u64,
+    pub key: u64,
     first: u32,
     len: u32,
     /// Random bits that pick the half that the observation is in, one for each round. Those that may be one share them.
@@ -41,10 +43,10 @@ enum Kind {
     Clusters(Vec<u64>),
 }
 
+/// A group's units, or its rows with those that depend on one another as one.
 pub struct Observations {
     entries: Vec<Entry>,
     kind: Kind,
-    is_coarse: bool,
     /// In units if there are units, and otherwise in rows.
     pub total: Count,
     /// In observations.
@@ -53,9 +55,18 @@ pub struct Observations {
 
 impl Observations {
     pub fn new(group: &Group, seed: u64) -> Result<Self> {
+        Self::found_by(group, seed, |keys, entries| Dependence::resolve(group.described_by(), keys, entries))
+    }
+
+    /// The units, or each row by itself, in an order that depends only on their content.
+    pub fn as_declared(group: &Group, seed: u64) -> Result<Self> {
+        Self::found_by(group, seed, |_, _| None)
+    }
+
+    fn found_by(group: &Group, seed: u64, search: impl Fn(&[u64], &[Entry]) -> Option<Clustered>) -> Result<Self> {
         let keys = row_keys(group.described_by(), group.n_rows(), seed);
         // Which rows stand for an observation must not depend on the order that they came in.
-        let others = [group.effort, group.weight, group.review];
+        let others = [group.effort, group.weight, group.review, group.cluster];
         // Keys are the same however the checks are coded.
         let checks = group.verified.map(|column| column.keys(&mut Vec::new()).to_vec());
         // What is scored comes first, so that a model gives a unit the same score without the other columns.
@@ -75,20 +86,19 @@ impl Observations {
             }
             entries
         };
-        let (entries, kind, is_coarse) = if let Some(unit) = group.unit {
+        let (entries, kind) = if let Some(unit) = group.unit {
             let families = group.family.map(|family| unit_keys(family, seed)).transpose()?;
-            (sorted(&unit_keys(unit, seed)?), Kind::Units(families), false)
+            (sorted(&unit_keys(unit, seed)?), Kind::Units(families))
         } else {
             let entries = sorted(&keys);
-            let is_coarse = entries.chunk_by(|a, b| a.key == b.key).nth(MOST_COARSE_ROWS).is_none();
-            match Dependence::resolve(group.described_by(), &keys, &entries) {
-                Some(Clustered { entries, families }) => (entries, Kind::Clusters(families), is_coarse),
-                None => (entries, Kind::Rows, is_coarse),
+            match search(&keys, &entries) {
+                Some(Clustered { entries, families }) => (entries, Kind::Clusters(families)),
+                None => (entries, Kind::Rows),
             }
         };
 
         let rows = group.count();
-        let mut observations = Self { entries, kind, is_coarse, total: rows, independent: rows };
+        let mut observations = Self { entries, kind, total: rows, independent: rows };
         if !matches!(observations.kind, Kind::Rows) {
             observations.independent = observations.count();
         }
@@ -179,11 +189,6 @@ impl Observations {
         }
     }
 
-    /// Whether so few rows differ that any ranking is a handful of plateaus.
-    pub fn is_coarse(&self) -> bool {
-        self.is_coarse
-    }
-
     /// Whether every row is an observation, and unlike all others.
     pub fn are_distinct_rows(&self) -> bool {
         self.independent.rows as usize == self.n_rows()
@@ -203,11 +208,5 @@ pub fn folds(key: u64) -> u32 {
 }
 
 fn unit_keys(unit: Column, seed: u64) -> Result<Vec<u64>> {
-    let mut keys = vec![0; unit.len];
-    unit.identities(&mut keys);
-    if keys.contains(&MISSING) {
-        return Err(Error::NullUnit { column: unit.name().to_owned() });
-    }
-    keys.iter_mut().for_each(|key| *key = mix(*key, seed));
-    Ok(keys)
+    Ok(unit.ids("unit")?.into_iter().map(|key| mix(key, seed)).collect())
 }

@@ -65,22 +65,24 @@ impl Repeats {
         }
         let may_matter = |priority: &&f64| {
             let counter = counters[hash(priority) as usize & mask];
-            counter == full || f64::from(counter) > priority.max(1.0)
+            (0.0..NEVER).contains(*priority) && (counter == full || f64::from(counter) > priority.max(1.0))
         };
         let of_piece = |piece: &[f64]| piece.iter().filter(may_matter).copied().collect::<Vec<_>>();
         let suspects = parallel::map(len, pieces, of_piece).concat();
         let sorted = sorted_by_hash(suspects.len(), |row| suspects[row], hash);
         let common = sorted.chunk_by(|a, b| a == b).filter(|copies| copies.len() as f64 > copies[0].max(1.0));
-        self.0.extend(common.filter(|copies| copies[0] != ALWAYS).map(|copies| (copies[0].to_bits(), 0)));
+        self.0.extend(common.map(|copies| (copies[0].to_bits(), 0)));
     }
 
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    /// How many identical rows came before this one.
-    pub fn earlier(&mut self, priority: f64) -> u64 {
-        self.0.get_mut(&priority.to_bits()).map_or(0, |seen| std::mem::replace(seen, *seen + 1))
+    /// Whether to keep the next row that passes.
+    #[inline(always)]
+    pub fn keeps(&mut self, priority: f64, rate: f64) -> bool {
+        let seen = if self.is_empty() { None } else { self.0.get_mut(&priority.to_bits()) };
+        is_kept(priority, rate, seen.map_or(0, |seen| std::mem::replace(seen, *seen + 1)))
     }
 }
 
@@ -92,7 +94,7 @@ mod tests {
         let priorities: Vec<f64> = keys.iter().map(|&key| priority(key, 0.1)).collect();
         let mut repeats = Repeats::default();
         repeats.find(&[&priorities]);
-        let stays = |(&key, &priority)| is_kept(priority, 0.1, repeats.earlier(priority)).then_some(key);
+        let stays = |(&key, &priority)| repeats.keeps(priority, 0.1).then_some(key);
         let mut kept: Vec<u64> = keys.iter().zip(&priorities).filter_map(stays).collect();
         kept.sort_unstable();
         kept

@@ -1,20 +1,20 @@
-//! Survey weights and efforts: checked, and for each observation.
+//! Survey weights and efforts.
 
-use super::{Observation, Observations};
+use serde::{Deserialize, Serialize};
+
+use super::order::Entry;
 use crate::error::Result;
-use crate::stats::{Count, ExactSum};
+use crate::stats::ExactSum;
 use crate::table::Group;
 use crate::table::column::Column;
 
 /// Sums of squares of values in this range neither overflow nor vanish.
 const RANGE: [f64; 2] = [1e-100, 1e100];
+const MOST_LEVELS: usize = 16;
 
 /// A number for each row, which is 1 unless a column gives it.
 #[derive(Default)]
-pub struct Factor {
-    values: Option<Vec<f64>>,
-    largest: f64,
-}
+pub struct Factor(Option<Vec<f64>>);
 
 impl Factor {
     pub fn weights(group: &Group) -> Result<Self> {
@@ -44,52 +44,58 @@ impl Factor {
         if largest > 0.0 && !(RANGE[0]..=RANGE[1]).contains(&largest) {
             return Err(column.refusal(role, format!("{largest:e}"), "its scale must be from 1e-100 to 1e100"));
         }
-        Ok(Self { values: Some(values), largest })
-    }
-
-    pub fn is_given(&self) -> bool {
-        self.values.is_some()
+        Ok(Self(Some(values)))
     }
 
     pub fn varies(&self) -> bool {
-        self.values.as_ref().is_some_and(|values| values.iter().any(|&value| value != self.largest))
-    }
-
-    /// No row's number is above this.
-    pub fn largest(&self) -> f64 {
-        if self.is_given() { self.largest } else { 1.0 }
+        self.0.as_ref().is_some_and(|values| values.iter().any(|&value| value != values[0]))
     }
 
     #[inline(always)]
     pub fn of_row(&self, row: usize) -> f64 {
-        self.values.as_ref().map_or(1.0, |values| values[row])
+        self.0.as_ref().map_or(1.0, |values| values[row])
     }
 
-    /// The mean over an observation's rows.
     #[inline(always)]
-    pub fn of(&self, observations: &Observations, observation: &Observation) -> f64 {
-        let Some(values) = &self.values else { return 1.0 };
-        match observations.rows(observation) {
-            [only] => values[only.row as usize],
-            rows => ExactSum::of(self.largest, rows.iter().map(|entry| values[entry.row as usize])) / rows.len() as f64,
+    pub fn mean(&self, rows: &[Entry]) -> f64 {
+        match (&self.0, rows) {
+            (None, _) => 1.0,
+            (Some(values), [only]) => values[only.row as usize],
+            (Some(values), _) => ExactSum::of(rows.iter().map(|entry| values[entry.row as usize])) / rows.len() as f64,
         }
     }
+}
 
-    /// What an observation adds to `total`: copies have the weight of them all.
-    #[inline(always)]
-    pub fn sum(&self, observations: &Observations, observation: &Observation) -> f64 {
-        self.of(observations, observation) * f64::from(observations.weight(observation).rows)
+/// Effort cut at its quantiles, so that rows can be counted by it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct EffortLevels {
+    /// The highest effort of each level but the last.
+    pub cuts: Vec<f64>,
+    /// Each level's mean. There are none without `effort=`.
+    pub means: Vec<f64>,
+}
+
+impl EffortLevels {
+    pub fn new(mut efforts: Vec<f64>) -> Self {
+        efforts.sort_unstable_by(f64::total_cmp);
+        let (mut levels, mut rest) = (Self::default(), efforts.as_slice());
+        while let Some(&least) = rest.first() {
+            // Rows without any effort can have no label, so they stand apart.
+            let cut = if least == 0.0 { 0.0 } else { rest[(rest.len() - 1) / (MOST_LEVELS - levels.means.len())] };
+            let level;
+            (level, rest) = rest.split_at(rest.partition_point(|&effort| effort <= cut));
+            levels.means.push(level.iter().sum::<f64>() / level.len() as f64);
+            levels.cuts.extend(rest.first().map(|next| if cut == 0.0 { 0.0 } else { cut.midpoint(*next) }));
+        }
+        levels
     }
 
-    /// The sum over all rows, or over all units if there are units.
-    pub fn total(&self, observations: &Observations, labeled: &[bool]) -> Count<f64> {
-        let Some(values) = &self.values else { return observations.total.into() };
-        let mut sums = [ExactSum::new(self.largest); 2];
-        if observations.are_units() {
-            observations.for_each(|unit| sums[usize::from(unit.labeled)].add(self.of(observations, &unit)));
-        } else {
-            values.iter().zip(labeled).for_each(|(&value, &labeled)| sums[usize::from(labeled)].add(value));
-        }
-        Count::from_classes(sums.map(ExactSum::value))
+    pub fn count(&self) -> usize {
+        self.cuts.len() + 1
+    }
+
+    #[inline(always)]
+    pub fn of(&self, effort: f64) -> u8 {
+        self.cuts.partition_point(|&cut| cut < effort) as u8
     }
 }

@@ -6,7 +6,7 @@ use super::codes::Codes;
 use crate::design::order::by_key;
 use crate::error::Result;
 use crate::kernels::random::Random;
-use crate::options::PaperOptions;
+use crate::options::Paper as PaperOptions;
 use crate::table::Group;
 use crate::table::column::Column;
 

@@ -13,7 +13,7 @@ use search::Search;
 
 use crate::error::Result;
 use crate::kernels::parallel;
-use crate::options::PaperOptions;
+use crate::options::Paper as PaperOptions;
 use crate::rules::{Candidate, MOST_CONDITIONS, Rule, RuleList};
 use crate::table::Group;
 

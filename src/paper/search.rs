@@ -7,7 +7,7 @@ use super::bins::Bins;
 use crate::kernels::bitmap::Word;
 use crate::kernels::float::ordered;
 use crate::kernels::simd::vectorized;
-use crate::options::PaperOptions;
+use crate::options::Paper as PaperOptions;
 use crate::stats::Count;
 
 const ROOT: usize = 0;

@@ -2,11 +2,9 @@
 
 use std::hint::select_unpredictable;
 
-use serde::{Deserialize, Serialize};
-
 use super::Scored;
 use crate::stats::Count;
-use crate::stats::ranks::{Ranked, rank_key};
+use crate::stats::ranks::{Ranked, rank_key, score_of};
 
 /// Bins that end at quantiles of the labels. The fit has 13 blocks, whose ends they must follow closely.
 const LABEL_BINS: u32 = 40;
@@ -15,12 +13,12 @@ const MOST_BINS: usize = 127;
 /// Where labels are scarce, no bin holds much more than this share of the rows, or more than all bins above it.
 const WIDEST: f64 = 1.0 / 16.0;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Edges {
-    /// The rank key of the lowest score in each bin but the last.
-    cuts: Vec<i64>,
+    /// Rank keys that lie halfway between the bins.
+    pub cuts: Vec<i64>,
     /// The highest score, each bin's median, and the lowest score.
-    knots: Vec<f64>,
+    pub knots: Vec<f64>,
 }
 
 impl Edges {
@@ -41,7 +39,8 @@ impl Edges {
             seen += tie;
             let is_wide = seen.rows - start >= widest.min(start.max(widest / 64));
             if seen.labeled >= next || is_wide || seen.rows == all.rows {
-                cuts.push(key);
+                let below = ranked.score(seen.rows.min(all.rows - 1) as usize);
+                cuts.push(rank_key(score_of(key).midpoint(below)).min(rank_key(below) - 2).max(key));
                 knots.push(ranked.score((start + (seen.rows - start) / 2) as usize));
                 start = seen.rows;
             }
@@ -117,7 +116,7 @@ mod tests {
     #[test]
     fn ties_share_a_bin_and_its_value() {
         let edges = edges(&[3.0, 3.0, 1.0, 1.0, 1.0, -2.0], &[true, false, true, false, false, false]);
-        assert_eq!([9.0, 3.0, 2.0, 1.0, -2.0, -9.0].map(|score| edges.bin(score)), [0, 0, 1, 1, 2, 2]);
+        assert_eq!([9.0, 3.0, 2.0, 1.0, -2.0, -9.0].map(|score| edges.bin(score)), [0, 0, 0, 1, 2, 2]);
         assert_eq!([3.0, 2.0, 1.0].map(|score| edges.interpolate(&[0.75, 0.25, 0.125], score)), [0.75, 0.5, 0.25]);
     }
 

@@ -17,14 +17,14 @@ pub fn grow(
     seed: u64,
 ) -> (Forest, Vec<f64>) {
     let unlabeled = || chosen.iter().filter(|observation| !observation.labeled);
-    let total: f64 = unlabeled().map(|observation| efforts.of(observations, observation)).sum();
+    let total: f64 = unlabeled().map(|observation| efforts.mean(observations.rows(observation))).sum();
     let per_effort = unlabeled().count() as f64 / total;
     // Systematic resampling. An observation's draws share its folds, so none is scored by a tree that saw another.
     let (mut drawn, mut due) = (Vec::with_capacity(chosen.len()), 0.5);
     for observation in chosen {
         let mut draws = 1.0;
         if !observation.labeled && total > 0.0 {
-            due += efforts.of(observations, observation) * per_effort;
+            due += efforts.mean(observations.rows(observation)) * per_effort;
             (draws, due) = (due.floor(), due.fract());
         }
         drawn.extend(std::iter::repeat_n(*observation, draws as usize));

@@ -1,21 +1,25 @@
-//! Stage 2, from a group's columns to a score for each independent observation: the forest's, the user's, or a blend of both.
+//! From a group's columns to a score for each independent observation: the forest's, the user's, or a blend of both.
 
 mod blend;
 mod edges;
 mod effort;
 pub mod forest;
-pub mod rows;
+pub mod leak;
+pub mod naming;
+mod ranker;
+pub mod working;
 
 pub use blend::Blend;
 pub use edges::Edges;
+pub use ranker::Ranker;
 
 use crate::design::weights::Factor;
 use crate::design::{Observation, Observations};
 use crate::error::Result;
 use crate::rank::forest::{Examples, Forest};
-use crate::stats::Count;
+use crate::stats::curve::{Curve, Sampling};
+use crate::stats::{Count, Totals};
 use crate::table::Group;
-use crate::table::column::Column;
 
 /// Observations with their labels and scores.
 pub struct Scored {
@@ -30,11 +34,8 @@ impl Scored {
     }
 }
 
-pub struct Ranking<'a> {
-    observations: &'a Observations,
-    features: &'a [Column<'a>],
+pub struct Ranking {
     pub forest: Option<Forest>,
-    given: Option<Column<'a>>,
     pub blend: Option<Blend>,
     pub sample: Scored,
     /// The rows by which the sample was judged: one for each observation, or several for a unit.
@@ -42,8 +43,8 @@ pub struct Ranking<'a> {
     pub edges: Edges,
 }
 
-impl<'a> Ranking<'a> {
-    pub fn new(group: &'a Group<'a>, observations: &'a Observations, max_rows: usize, seed: u64) -> Result<Self> {
+impl Ranking {
+    pub fn new(group: &Group, observations: &Observations, max_rows: usize, seed: u64) -> Result<Self> {
         let chosen = observations.sample(max_rows);
         let (examples, labeled) =
             (examples(observations, &chosen), chosen.iter().map(|observation| observation.labeled).collect::<Vec<_>>());
@@ -66,24 +67,27 @@ impl<'a> Ranking<'a> {
             (own, given) => (None, own.or(given).unwrap_or_else(|| vec![1.0; chosen.len()])),
         };
         let sample = Scored { observations: chosen, labeled, scores };
-        Ok(Self {
-            edges: Edges::new(&sample),
-            observations,
-            features: &group.features,
-            forest,
-            given: group.score,
-            blend,
-            sample,
-            rows: examples.rows,
-        })
+        Ok(Self { edges: Edges::new(&sample), forest, blend, sample, rows: examples.rows })
     }
 
-    /// The `most` features that the forest leans on most, with their shares of its splits' gain.
-    pub fn leading_features(&self, most: usize) -> Vec<(usize, f64)> {
-        let mut shares: Vec<(usize, f64)> = self.forest.iter().flat_map(Forest::importances).enumerate().collect();
-        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
-        shares.truncate(most);
-        shares
+    /// The score of each row of a group whose `observations` are all in the sample. The rows of one share it.
+    pub fn by_row(&self, observations: &Observations) -> Vec<f64> {
+        let mut scores = vec![0.0; observations.n_rows()];
+        for (observation, &score) in self.sample.observations.iter().zip(&self.sample.scores) {
+            observations.rows(observation).iter().for_each(|entry| scores[entry.row as usize] = score);
+        }
+        scores
+    }
+
+    /// The label rate along the sample, which was drawn from `totals` observations.
+    pub fn curve(&self, totals: Totals) -> Curve {
+        let mut bins = vec![Count::<u32>::default(); self.edges.n_bins()];
+        for (&score, &labeled) in self.sample.scores.iter().zip(&self.sample.labeled) {
+            bins[self.edges.bin(score)] += Count::of_row(labeled);
+        }
+        let mut curve = Curve::new(&bins.into_iter().map(Into::into).collect::<Vec<_>>(), [1.0; 2]);
+        curve.sampling = Sampling::new(self.sample.count(), totals);
+        curve
     }
 }
 

@@ -1,6 +1,7 @@
 //! Isotonic regression of a rate.
 
 use super::Count;
+use super::curve::Curve;
 
 /// The falling rates nearest to those of `counts`, by pooling adjacent violators. A count that is not `enough` joins the next.
 pub fn falling_rates(counts: impl Iterator<Item = Count<f64>>, enough: impl Fn(Count<f64>) -> bool) -> Vec<f64> {
@@ -18,6 +19,20 @@ pub fn falling_rates(counts: impl Iterator<Item = Count<f64>>, enough: impl Fn(C
     let mut rates = Vec::with_capacity(end);
     pools.into_iter().for_each(|(pool, end)| rates.resize(end, pool.rate()));
     rates
+}
+
+/// A step of the label rate has this many labels, or this share of the rows. Smaller steps would follow single labels.
+const STEP_LABELS: f64 = 5.0;
+const STEP_SHARE: f64 = 0.05;
+/// Rows without any label among them are still not certain to be negative: they are given this much of one.
+const UNSEEN_LABELS: f64 = 0.1;
+
+/// Each bin's label rate in the population that `curve` was sampled from. None is 0.
+pub fn label_rates(curve: &Curve) -> Vec<f64> {
+    let rows = curve.count.rows.max(1.0);
+    let enough = |step: Count<f64>| step.labeled >= STEP_LABELS || step.rows >= STEP_SHARE * rows;
+    let rates = falling_rates(curve.bins.iter().copied(), enough).into_iter();
+    rates.map(|rate| curve.sampling.to_population(rate.max(UNSEEN_LABELS / rows))).collect()
 }
 
 /// Sets the chances in one step slightly apart, and below 1, so that sorting by them keeps the order.

@@ -27,7 +27,9 @@ pub fn times(chance: f64, factor: f64) -> f64 {
 
 /// The factor on the odds that makes chances, each with a weight, add up to `total`.
 pub fn factor_to_reach(chances: impl Iterator<Item = (f64, f64)> + Clone, total: f64) -> f64 {
-    let (chances, mut factor) = (chances.filter(|&(_, weight)| weight > 0.0), 0.0);
+    let certain: f64 = chances.clone().filter(|&(chance, _)| chance >= 1.0).map(|(_, weight)| weight).sum();
+    let (chances, total) = (chances.filter(|&(chance, weight)| chance < 1.0 && weight > 0.0), total - certain);
+    let mut factor = 0.0;
     // The sum is concave in the factor, so Newton's method rises to the root without passing it.
     for _ in 0..200 {
         let (mut sum, mut slope) = (0.0, f64::MIN_POSITIVE);

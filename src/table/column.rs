@@ -3,7 +3,7 @@
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::values::{MISSING, Show, Values, number_key};
-use crate::error::Error;
+use crate::error::{Error, Result};
 use crate::kernels::bitmap::Bits;
 use crate::kernels::simd::vectorized;
 
@@ -64,7 +64,7 @@ impl<'a> Column<'a> {
     }
 
     #[inline(always)]
-    fn is_valid(self, row: usize) -> bool {
+    pub fn is_valid(self, row: usize) -> bool {
         self.source.valid.as_ref().is_none_or(|valid| valid.get(self.first + row))
     }
 
@@ -213,6 +213,13 @@ impl<'a> Column<'a> {
             Values::Text(text) => text.keys(self.first, out),
         }
         self.fill_nulls(out, MISSING);
+    }
+
+    /// `identity` of every row of a column that may have no nulls.
+    pub fn ids(self, role: &'static str) -> Result<Vec<u64>> {
+        let mut ids = vec![0; self.len];
+        self.identities(&mut ids);
+        if ids.contains(&MISSING) { Err(Error::NullId { role, column: self.name().to_owned() }) } else { Ok(ids) }
     }
 
     /// The kind of the values, and a hash of them. Numbers are read as floats, unless they may be ids.

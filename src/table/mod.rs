@@ -4,12 +4,16 @@ pub mod column;
 pub mod labels;
 pub mod levels;
 pub mod numerals;
+pub mod role;
+mod subset;
 pub mod values;
 
 use column::Column;
+use role::Role;
 
 use crate::error::{Error, Result};
-use crate::stats::{Count, Totals};
+use crate::kernels::parallel;
+use crate::stats::Count;
 
 /// Above any real use, and small enough that a query past it is refused before it takes the machine's memory.
 pub const MAX_FEATURES: usize = 100_000;
@@ -26,16 +30,60 @@ pub struct Group<'a> {
     pub fold: Option<Column<'a>>,
     pub effort: Option<Column<'a>>,
     pub weight: Option<Column<'a>>,
-    /// The true class of the rows that were checked.
+    /// The result of the rows that were checked.
     pub verified: Option<Column<'a>>,
-    /// Each checked row's chance of being picked.
+    /// A row's chance of being picked for a check.
     pub review: Option<Column<'a>>,
-    /// The class prior, if the user knows it.
+    pub cluster: Option<Column<'a>>,
+    pub cluster_stratum: Option<Column<'a>>,
+    /// These two are given where the user knows them.
+    pub label_frequency: Option<Column<'a>>,
     pub prior: Option<Column<'a>>,
-    pub totals: Option<Totals>,
+    pub terms: Vec<Column<'a>>,
 }
 
 impl<'a> Group<'a> {
+    pub fn new(labeled: &'a [bool], columns: impl Iterator<Item = (Role, Column<'a>)>) -> Self {
+        let mut group = Self { labeled, ..Self::default() };
+        for (role, column) in columns {
+            match role {
+                Role::Feature | Role::Selected => group.features.push(column),
+                Role::Term => group.terms.push(column),
+                _ => group.singles().into_iter().filter(|slot| slot.0 == role).for_each(|slot| *slot.1 = Some(column)),
+            }
+        }
+        group
+    }
+
+    fn singles(&mut self) -> [(Role, &mut Option<Column<'a>>); 11] {
+        [
+            (Role::Score, &mut self.score),
+            (Role::Unit, &mut self.unit),
+            (Role::Fold, &mut self.fold),
+            (Role::Effort, &mut self.effort),
+            (Role::Weight, &mut self.weight),
+            (Role::Verified, &mut self.verified),
+            (Role::Review, &mut self.review),
+            (Role::Cluster, &mut self.cluster),
+            (Role::ClusterStratum, &mut self.cluster_stratum),
+            (Role::LabelFrequency, &mut self.label_frequency),
+            (Role::Prior, &mut self.prior),
+        ]
+    }
+
+    /// Runs `job` on a group of some of the rows, in this order.
+    pub fn with_rows<R>(&self, rows: &[u32], job: impl FnOnce(&Group) -> R) -> R {
+        if rows.len() == self.n_rows() && rows.is_sorted() {
+            return job(self);
+        }
+        let mut columns: Vec<_> = self.features.iter().map(|&column| (Role::Feature, column)).collect();
+        columns.extend(self.clone().singles().into_iter().filter_map(|(role, column)| Some((role, (*column)?))));
+        let sources = parallel::map(rows.len() * columns.len(), columns, |(role, column)| (role, column.subset(rows)));
+        let labeled: Vec<bool> = rows.iter().map(|&row| self.labeled[row as usize]).collect();
+        let columns = sources.iter().map(|(role, source)| (*role, Column { source, first: 0, len: rows.len() }));
+        job(&Group::new(&labeled, columns))
+    }
+
     /// The group without its constant features, which must change nothing.
     pub fn varying(&self) -> Self {
         let mut buffer = Vec::new();
@@ -58,9 +106,9 @@ impl<'a> Group<'a> {
 
     pub fn known_prior(&self) -> Result<Option<f64>> {
         let Some(column) = self.prior.filter(|column| column.len > 0) else { return Ok(None) };
-        let mut buffer = Vec::new();
-        let refusal = |values: String| Err(Error::PriorValue { column: column.name().to_owned(), values });
-        match column.slice(0, 1).read(&mut buffer)[0] {
+        let (role, range) = ("class_prior", "from 0 to 1");
+        let refusal = |values: String| Err(Error::GroupValue { role, range, column: column.name().to_owned(), values });
+        match column.slice(0, 1).read(&mut Vec::new())[0] {
             _ if !column.is_constant(&mut Vec::new()) => refusal("several".to_owned()),
             prior if prior.is_nan() => Ok(None),
             prior if (0.0..=1.0).contains(&prior) => Ok(Some(prior)),

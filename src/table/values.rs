@@ -134,6 +134,11 @@ impl<T: Number> Numbers for Strided<'_, T> {
 pub trait Text: Sync + Send {
     fn get(&self, row: usize) -> &str;
 
+    /// The level's place in the order that its type declares, if that has one.
+    fn rank(&self, _row: usize) -> Option<u32> {
+        None
+    }
+
     fn key(&self, row: usize) -> u64 {
         text_key(self.get(row))
     }

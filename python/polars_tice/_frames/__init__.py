@@ -8,9 +8,9 @@ from contextlib import suppress
 from importlib.util import find_spec
 from typing import Any, Protocol
 
-import polars as pl
 from polars.io.plugins import register_io_source
 
+import polars as pl
 from polars_tice._frames.arrow import ArrowReader, DuckDBReader
 from polars_tice._frames.pandas import PandasReader, is_pandas
 from polars_tice._query import flatten

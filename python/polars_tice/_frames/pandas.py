@@ -8,7 +8,6 @@ from typing import Any
 from uuid import UUID
 
 import polars as pl
-
 from polars_tice._frames.arrow import arrow_dtype, nearest_type
 
 # The type of numbers that name categories. It tells a model to read new rows' numbers as text.

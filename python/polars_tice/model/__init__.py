@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import pickle
 from functools import cached_property, partial
+from typing import Any
 
 import polars as pl
-
 from polars_tice import _native
 from polars_tice._query import Features, as_expression, flatten
 from polars_tice.model import saving
 from polars_tice.model.inputs import Inputs, takes_no_rows
 from polars_tice.model.selection import column
-from polars_tice.options import whole_number
-from polars_tice.tables.layout import NUMBER, hashes, named, own_name
+from polars_tice.options import as_given, share, whole_number
+from polars_tice.tables.layout import NUMBER, hashes, named, own_name, role_of
 
 # The most rows that `draws` makes.
 MOST_DRAWS = 200_000_000
@@ -20,8 +21,10 @@ MOST_DRAWS = 200_000_000
 DRAWS_AT_ONCE = 2_000_000
 _SHARE = pl.Struct(
     dict.fromkeys(["class_prior", "lower", "upper"], pl.Float64)
+    | dict.fromkeys(["ratio", "ratio_lower", "ratio_upper"], pl.Float64)
     | {"n_rows": pl.Int64, "status": pl.String}
 )
+_FITTED_ROLES = ("by", "strata", "label", "verified", "effort")
 
 
 class Model:
@@ -46,6 +49,21 @@ class Model:
         """The `by` columns, sorted, and the fields of `estimate`."""
         return self.total(list(self._by))
 
+    @property
+    def info(self) -> dict[str, Any]:
+        """The `features` with their types, `by`, the `options`, and the `version` that fitted it."""
+        values, version = pickle.loads(self._core.info())
+        options, features = as_given(values), {}
+        for one in self._inputs.columns:
+            role, name = role_of(one.name), own_name(one.name)
+            if role in ("feature", "selected"):
+                features[name] = one.kind
+            elif role == "strata":
+                options.setdefault(role, []).append(name)
+            elif role != "by":
+                options["labeled" if role == "label" else role] = name
+        return {"features": features, "by": list(self._by), "options": options, "version": version}
+
     def total(self, by: Features | None = None) -> pl.DataFrame:
         """The fields of `estimate` for all groups together, or for each value of some keys.
 
@@ -53,13 +71,22 @@ class Model:
         average away, and the upper limit lets `max_bias` act in every group at once.
         """
         keys, sets = self._sets(by)
-        return _joined(keys, self._core.totals(sets).struct.unnest().to_dict())
+        return _joined(keys, self._core.totals(sets))
 
-    def compare(self, a: pl.Expr, b: pl.Expr) -> pl.DataFrame:
-        """The prior of the groups that `a` picks less that of `b`'s, with `lower` and `upper`.
+    def summary(self, by: Features | None = None) -> pl.DataFrame:
+        """The keys, `quantity`, `estimate`, `lower`, `upper` and `status`, with `by` as in `total`.
 
-        The doubt that both share cancels. Their label frequencies may differ freely, but
-        labelling is taken to be as uneven in one as in the other.
+        The quantities are `labeled_share`, `class_prior`, `hidden_share`, `hidden_positives` and
+        `label_frequency`.
+        """
+        keys, sets = self._sets(by)
+        return _joined(keys, self._core.summaries(sets))
+
+    def compare(self, a: pl.Expr, b: pl.Expr, of: str = "class_prior") -> pl.DataFrame:
+        """The `difference` and the `ratio` of a quantity between two sets of groups, with limits.
+
+        `a` and `b` pick groups by their keys, and `of` is a quantity of `summary`. The doubt that
+        both sets share cancels. Their label frequencies may differ freely.
         """
         (cells, number), sets = self._keys(), []
         for name, predicate in (("a", a), ("b", b)):
@@ -68,25 +95,23 @@ class Model:
             sets.append(cells.filter(predicate)[number])
             if sets[-1].is_empty():
                 raise ValueError(f"{name} picks no group: {predicate}")
-        found = self._core.difference(pl.Series(sets))
-        schema = dict.fromkeys(["difference", "lower", "upper"], pl.Float64)
-        return pl.DataFrame([found], schema, orient="row")
+        return self._core.compare(pl.Series(sets), of).struct.unnest()
 
-    def draws(self, n: int = 1000) -> pl.DataFrame:
-        """The keys, `draw` and `class_prior`: `n` plausible priors for all groups jointly.
+    def draws(self, n: int = 1000, by: Features | None = None) -> pl.DataFrame:
+        """The keys, `draw`, each quantity of `summary` and `size`, for all groups jointly.
 
-        They span each group's interval, so they aren't centred on its estimate. Compute a trend
-        or a standardised rate within each draw, and take quantiles across the draws.
+        They span each group's interval, so they needn't be centred on its estimate. Compute a trend
+        or a standardised rate within each draw, and take quantiles across the draws. With `by`,
+        they are draws for the sums that `total` gives.
         """
         if not self._inputs.columns:
             raise ValueError("tice.Paper() has no interval to draw from. Use method=tice.Forest()")
-        keys, sets = self._sets(list(self._by))
+        keys, sets = self._sets(list(self._by) if by is None else by)
         n = whole_number("n", n, 1, MOST_DRAWS // max(len(sets), 1))
-        row = pl.int_range(len(sets) * n, eager=True)
-        keys = {name: key.gather(row // n) for name, key in keys.items()}
         step = max(DRAWS_AT_ONCE // n, 1)
         parts = (self._core.draws(sets[at : at + step], n) for at in range(0, len(sets) or 1, step))
-        return _joined(keys, {"draw": row % n, "class_prior": pl.concat(parts)})
+        draw = pl.int_range(len(sets) * n, eager=True) % n
+        return _joined(keys, pl.concat(parts), draw=draw)
 
     @takes_no_rows
     def posterior(self) -> pl.Expr:
@@ -94,19 +119,30 @@ class Model:
 
         Over a group's unlabelled rows it adds up to `hidden_positives`.
         """
-        roles = ("by", "strata", "label", "verified")
-        return self._of_rows("posterior", roles, pl.Float64())
+        return self._of_rows("posterior", _FITTED_ROLES, pl.Float64())
 
     @takes_no_rows
-    def predict(self) -> pl.Expr:
-        """Each new row's chance of being positive. A group that was not seen is the typical one."""
-        return self._of_rows("predict", ("by", "strata"), pl.Float64())
+    def q_value(self) -> pl.Expr:
+        """Each unlabelled fitted row's false discovery rate in its group, as `tice.q_value`."""
+        return self._of_rows("q_value", (*_FITTED_ROLES, "weight"), pl.Float64())
+
+    @takes_no_rows
+    def predict(self, class_prior: float | None = None) -> pl.Expr:
+        """Each new row's chance of being positive. A group that was not seen is the typical one.
+
+        Give `class_prior` if the share of positives among the new rows differs from the fitted one.
+        """
+        if class_prior is None:
+            return self._of_rows("predict", ("by", "strata"), pl.Float64(), None)
+        return self._of_rows("predict", (), pl.Float64(), share("class_prior", class_prior))
 
     @takes_no_rows
     def estimate(self) -> pl.Expr:
         """The share of positives in each group of new rows, which may differ from the fitted one.
 
-        The result is a struct of `class_prior`, `lower`, `upper`, `n_rows` and `status`. The
+        The result is a struct of `class_prior`, `lower`, `upper`, `ratio`, `ratio_lower`,
+        `ratio_upper`, `n_rows` and `status`. The ratio is to the fitted rows' share, and is far
+        surer than either share, since the doubt about the label frequency cancels. The
         status is `not_a_mix` if the rows are no mix of the fitted positives and negatives.
         """
         bins = self._of_rows(
@@ -153,16 +189,20 @@ class Model:
         sets = sets.sort(keys.columns)
         return {own_name(name): sets[name] for name in keys.columns}, sets[NUMBER]
 
-    def _of_rows(self, method: str, roles: tuple[str, ...], dtype: pl.DataType) -> pl.Expr:
+    def _of_rows(
+        self, method: str, roles: tuple[str, ...], dtype: pl.DataType, *more: object
+    ) -> pl.Expr:
         inputs = self._inputs.with_roles("feature", "selected", "score", "unit", *roles)
-        # A unit's rows may lie anywhere in the table.
-        is_elementwise = not named(inputs.names, "unit")
-        job = partial(self._apply, method, inputs)
+        # A unit's rows may lie anywhere in the table, and a q-value depends on the rows above it.
+        is_elementwise = not named(inputs.names, "unit") and method != "q_value"
+        job = partial(self._apply, method, inputs, more)
         found = inputs.struct().map_batches(job, dtype, is_elementwise=is_elementwise)
         return found.alias(method)
 
-    def _apply(self, method: str, inputs: Inputs, rows: pl.Series) -> pl.Series:
-        found: pl.Series = getattr(self._bound, method)(inputs.checked(rows, self._cells))
+    def _apply(
+        self, method: str, inputs: Inputs, more: tuple[object, ...], rows: pl.Series
+    ) -> pl.Series:
+        found: pl.Series = getattr(self._bound, method)(inputs.checked(rows, self._cells), *more)
         return found
 
     def _shares(self, groups: pl.Series) -> pl.Series:
@@ -187,7 +227,12 @@ def load(path: saving.File) -> Model:
     return Model(*saving.load(path))
 
 
-def _joined(keys: dict[str, pl.Series], fields: dict[str, pl.Series]) -> pl.DataFrame:
+def _joined(keys: dict[str, pl.Series], found: pl.Series, **first: pl.Series) -> pl.DataFrame:
+    """The fields of the struct `found`, which has equally many rows for each value of the keys."""
+    fields = first | found.struct.unnest().to_dict()
+    if (n_sets := max(map(len, keys.values()), default=0)) < len(found) and keys:
+        row = pl.int_range(len(found), eager=True) // (len(found) // n_sets)
+        keys = {name: key.gather(row) for name, key in keys.items()}
     if clash := next((name for name in keys if name in fields), None):
         raise ValueError(f"the result would have two columns {clash!r}. Use .alias() in by=")
     return pl.DataFrame(keys | fields)

@@ -13,9 +13,9 @@ from contextlib import suppress
 from operator import attrgetter
 from typing import Any
 
-import polars as pl
 import polars.selectors as cs
 
+import polars as pl
 from polars_tice._trees import is_selector
 from polars_tice.model.operations import (
     FUNCTIONS,

@@ -3,37 +3,38 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import wraps
-from typing import Any, TypeVar
+from numbers import Real
+from typing import Any, cast
 
 import polars as pl
-
 from polars_tice._frames.pandas import CODES, as_codes, as_read
 from polars_tice.model.formulas import from_formula, to_formulas
 from polars_tice.model.row_wise import is_row_wise
 from polars_tice.model.selection import column as column_named
 from polars_tice.model.selection import pinned, unnamed
+from polars_tice.options import F
 from polars_tice.tables.layout import Layout, own_name, packed, role_of
 
-T = TypeVar("T")
 
-
-def takes_no_rows(method: Callable[[T], pl.Expr]) -> Callable[[T], pl.Expr]:
+def takes_no_rows(method: F) -> F:
     """Tells those who pass a table, as scikit-learn would have it, what to write."""
 
     @wraps(method)
-    def checked(model: T, *given: object, **named: object) -> pl.Expr:
-        if given or named:
+    def checked(model: object, *given: object, **named: object) -> object:
+        if not all(
+            one is None or isinstance(one, (Real, str)) for one in [*given, *named.values()]
+        ):
             name = method.__name__
             call = "select" if name == "estimate" else "with_columns"
             raise TypeError(
                 f"{name}() is an expression and takes no rows. Write frame.{call}(model.{name}())"
             )
-        return method(model)
+        return method(model, *given, **named)
 
-    return checked
+    return cast("F", checked)
 
 
 @dataclass(frozen=True)
@@ -156,7 +157,7 @@ def _made(tagged: pl.Expr, empty: pl.LazyFrame, schema: pl.Schema) -> Iterator[I
 
 
 # The core checks these by their values.
-_ANY_KIND = ("label", "verified", "weight", "unit")
+_ANY_KIND = ("label", "verified", "weight", "effort", "unit")
 
 
 def _as_fitted(found: pl.Series, column: Input, key: pl.Series | None) -> pl.Series:

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from contextlib import suppress
 
-import polars as pl
 import polars.selectors as cs
 from polars.io.plugins import register_io_source
+
+import polars as pl
 
 
 def is_row_wise(expr: pl.Expr, schema: pl.Schema) -> bool:

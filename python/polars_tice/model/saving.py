@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 import polars as pl
-
 from polars_tice import _native
 from polars_tice._pickling import Sealed, sealed
 from polars_tice.model.formulas import FAULTS

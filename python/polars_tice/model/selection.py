@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-import polars as pl
 import polars.selectors as cs
 
+import polars as pl
 from polars_tice._trees import with_selectors
 
 

@@ -6,10 +6,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import altair as alt
-import polars as pl
 
+import polars as pl
 from polars_tice._query import Column, Features
-from polars_tice.options import Options
+from polars_tice.options import Options, spelled_out
 from polars_tice.plot._chart import (
     COLOURS,
     Chart,
@@ -29,6 +29,7 @@ LINEAR_BLOCKS = 4
 _TICKS = [1e-6, 1e-5, 1e-4, 1e-3, 0.01, 0.1, 0.3, 1]
 
 
+@spelled_out
 def ceiling(
     data: object,
     labeled: Column,

@@ -12,9 +12,9 @@ from datetime import datetime, time
 from typing import Any, TypeAlias
 
 import altair as alt
-import polars as pl
 import polars.selectors as cs
 
+import polars as pl
 from polars_tice._frames import Source
 from polars_tice._query import Column, Features, Query, as_expression, flatten
 
@@ -27,6 +27,8 @@ MOST_PANELS = 24
 COLOURS = {
     "ok": "#0072b2",
     "verified": "#009e73",
+    "partly_verified": "#66c5ab",
+    "given": "#332288",
     "borrowed": "#56b4e9",
     "no_plateau": "#e69f00",
     "upper_bound": "#e69f00",

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import altair as alt
-import polars as pl
 import polars.selectors as cs
 
+import polars as pl
 from polars_tice._frames import collected
 from polars_tice._frames.pandas import is_pandas
 from polars_tice.plot._chart import (
@@ -27,7 +27,8 @@ MOST_DRAWN_GROUPS = 1_000
 _NEEDED = ["class_prior", "lower", "upper", "n_rows", "status"]
 _FIELDS = [
     *_NEEDED,
-    *("label_frequency", "unlabeled_prior", "hidden_positives", "n_labeled", "n_independent"),
+    *("label_frequency", "unlabeled_prior", "hidden_positives", "labeled_share"),
+    *("n_labeled", "n_independent", "n_checked"),
 ]
 
 
@@ -117,11 +118,10 @@ def _split(given: Any) -> tuple[pl.DataFrame, pl.DataFrame]:
     if not keys and len(result) > 1:
         keys = [at for at in range(result.width) if not is_field[at]]
     # New rows have no labels, and a CSV file doesn't say what type an empty column has.
-    n_labeled = pl.col("n_labeled") if "n_labeled" in fields.columns else pl.lit(None)
-    labelled = (n_labeled / pl.col("n_rows")).fill_nan(None)
+    labelled = pl.col("labeled_share") if "labeled_share" in fields.columns else pl.lit(None)
     shares = pl.col("class_prior", "lower", "upper").cast(pl.Float64)
     return result.select(cs.by_index(keys)), fields.select(
-        shares, "n_rows", "status", labelled=labelled
+        shares, "n_rows", "status", labelled=labelled.cast(pl.Float64)
     )
 
 

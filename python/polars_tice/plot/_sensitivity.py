@@ -6,10 +6,10 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import altair as alt
-import polars as pl
 
+import polars as pl
 from polars_tice._query import Column, Features
-from polars_tice.options import Options, Settings
+from polars_tice.options import Options, Settings, spelled_out
 from polars_tice.plot._chart import (
     COLOURS,
     Chart,
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+@spelled_out
 def sensitivity(
     data: object,
     labeled: Column,
@@ -42,7 +43,7 @@ def sensitivity(
     >>> patients = tice.simulate_patients()
     >>> tice.plot.sensitivity(patients, "diagnosed", ["age", "marker"]).save("sensitivity.html")
     """
-    Settings(**options).require_forest("plot.sensitivity()")
+    Settings(options).require_forest("plot.sensitivity()")
     keys, found = each_group(data, labeled, features, by, options, ["sensitivity", "estimate"])
     notes = ["Band: the interval. Dashed line: the estimate under random labelling."]
     if not keys.width:

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from polars_tice.options import Design, Options, Settings, share
+import polars as pl
+from polars_tice.options import DEFAULTS, Design, Options, Settings, share
 from polars_tice.sklearn._encoding import Encoder
 from polars_tice.sklearn._inputs import checked, classes, labels
 from polars_tice.sklearn._learner import (
@@ -66,9 +66,9 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         estimator: BaseEstimator,
         class_prior: float | None = None,
         *,
-        design: Design = Settings.design,
-        seed: int = Settings.seed,
-        max_bias: float = Settings.max_bias,
+        design: Design = DEFAULTS["design"],
+        seed: int = DEFAULTS["seed"],
+        max_bias: float = DEFAULTS["max_bias"],
     ) -> None:
         self.estimator = estimator
         self.class_prior = class_prior
@@ -91,7 +91,7 @@ class PUClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         The other arguments are those of `PriorEstimator.fit`.
         """
         options = Options(design=self.design, seed=self.seed, max_bias=self.max_bias)
-        Settings(**options)
+        Settings(options)
         prior = None if self.class_prior is None else share("class_prior", self.class_prior)
         weight_argument(self.estimator)
         X, labeled = self._checked(X, reset=True), labels(y)

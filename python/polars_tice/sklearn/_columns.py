@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
+import polars as pl
 from polars_tice._frames import collected
 from polars_tice._frames.pandas import as_codes
 from polars_tice.sklearn._inputs import is_frame, typed

@@ -5,11 +5,11 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 from sklearn import config_context
 from sklearn.impute import SimpleImputer
 
+import polars as pl
 from polars_tice._query import spelled
 from polars_tice.sklearn._columns import Columns, as_numbers, holds_numbers
 from polars_tice.sklearn._inputs import is_frame

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import MaxAbsScaler
 
+import polars as pl
 from polars_tice.sklearn._columns import Columns, as_numbers, holds_numbers
 
 # A sparse matrix is not made dense beyond this many values.

@@ -8,10 +8,10 @@ from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import column_or_1d, validate_data
 
+import polars as pl
 from polars_tice._frames import collected
 from polars_tice._frames.pandas import as_series, is_pandas
 from polars_tice._query import is_labeled

@@ -5,14 +5,14 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
+import polars as pl
 from polars_tice.model import Model
-from polars_tice.options import Design, Forest, Method, Options, Paper, Settings
+from polars_tice.options import DEFAULTS, Design, Forest, Method, Options, Paper
 from polars_tice.sklearn._inputs import as_value_error, checked, classes, labels
 from polars_tice.sklearn._rows import Rows
 
@@ -42,16 +42,20 @@ class PriorEstimator(BaseEstimator):
         self,
         *,
         method: Method | None = None,
-        design: Design = Settings.design,
-        seed: int = Settings.seed,
-        confidence: float = Settings.confidence,
-        max_bias: float = Settings.max_bias,
+        design: Design = DEFAULTS["design"],
+        seed: int = DEFAULTS["seed"],
+        confidence: float = DEFAULTS["confidence"],
+        max_bias: float = DEFAULTS["max_bias"],
+        label_frequency: float | tuple[float, float] | None = None,
+        check_accuracy: tuple[float, float] | None = None,
     ) -> None:
         self.method = method
         self.design = design
         self.seed = seed
         self.confidence = confidence
         self.max_bias = max_bias
+        self.label_frequency = label_frequency
+        self.check_accuracy = check_accuracy
 
     def fit(
         self,
@@ -62,11 +66,14 @@ class PriorEstimator(BaseEstimator):
         effort: Any = None,
         verified: Any = None,
         review: Any = None,
+        cluster: Any = None,
+        cluster_strata: Any = None,
     ) -> PriorEstimator:
         """Estimate from features `X` and labels `y`, or raise `NoEstimateError`.
 
         The other arguments have one value for each row. They are the options of `tice.estimate`
-        with the same names, and `sample_weight` is its `weight`. NaN stands for null.
+        with the same names, and `sample_weight` is its `weight`. NaN stands for null, and
+        `review` may be `tice.RANDOM`.
         """
         method = Forest() if self.method is None else self.method
         options = Options(
@@ -75,12 +82,11 @@ class PriorEstimator(BaseEstimator):
             seed=self.seed,
             confidence=self.confidence,
             max_bias=self.max_bias,
+            label_frequency=self.label_frequency,
+            check_accuracy=self.check_accuracy,
         )
-        Settings(**options)
-        if isinstance(method, Paper):
-            # That was the default, or it would have been refused.
-            del options["max_bias"]
         metadata = {"effort": effort, "verified": verified, "review": review}
+        metadata |= {"cluster": cluster, "cluster_strata": cluster_strata}
         X, labeled = checked(self, X, reset=True), labels(y)
         rows = Rows(X, labeled, options, sample_weight=sample_weight, **metadata)
         for field, value in rows.estimate().items():

@@ -6,12 +6,12 @@ import warnings
 from functools import cached_property
 from typing import Any
 
-import polars as pl
 from sklearn.utils.validation import check_consistent_length
 
+import polars as pl
 from polars_tice.expressions import posterior
 from polars_tice.model import Model
-from polars_tice.options import Forest, Options, Settings
+from polars_tice.options import RANDOM, Forest, Options, Settings
 from polars_tice.sklearn._features import Features
 from polars_tice.sklearn._inputs import as_value_error, column
 from polars_tice.tables.api import fit
@@ -43,14 +43,16 @@ class Rows:
     def __init__(self, X: Any, labeled: pl.Series, options: Options, **metadata: Any) -> None:
         given = {name: values for name, values in metadata.items() if values is not None}
         named: Any = {name.removeprefix("sample_"): name for name in given}
+        if given.get("review") is RANDOM:
+            named["review"] = given.pop("review")
         self.options: Options = options | named
-        settings = Settings(**self.options)
+        settings = Settings(self.options)
         columns = {name: column(values) for name, values in given.items()}
         check_consistent_length(X, labeled, *columns.values())
         if "sample_weight" in columns and (columns["sample_weight"].cast(float) == 0).all():
             raise ValueError("every sample_weight is zero")
         is_forest = isinstance(settings.method, Forest)
-        self.features = Features(X, labeled, settings.seed, takes_score=is_forest)
+        self.features = Features(X, labeled, settings.values["seed"], takes_score=is_forest)
         self.table = self.features.table(X, is_fitted=True).with_columns(labeled=labeled, **columns)
         if "score" in self.table.columns:
             self.options["score"] = "score"

@@ -6,12 +6,12 @@ import math
 from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn.metrics import make_scorer
 from sklearn.pipeline import Pipeline
 
+import polars as pl
 from polars_tice import metrics
-from polars_tice.options import Design, Settings, checked_design, share
+from polars_tice.options import DEFAULTS, Design, checked_design, share
 from polars_tice.sklearn._inputs import column, labels
 from polars_tice.sklearn._learner import drawn
 
@@ -47,7 +47,7 @@ def pu_scorer(
     if metric not in metrics.__all__:
         raise ValueError(f"metric must be one of {metrics.__all__}, not {metric!r}")
     prior = None if class_prior is None else share("class_prior", class_prior)
-    return Scorer(metric, prior, None if design is None else checked_design(design))
+    return Scorer(metric, prior, None if design is None else checked_design("design", design))
 
 
 class Scorer:
@@ -102,7 +102,7 @@ def marked(classes: Any, design: Design) -> Any:
 
     A threshold tuner shows a scorer nothing of the model but predictions drawn from these.
     """
-    if design == Settings.design:
+    if design == DEFAULTS["design"]:
         return classes
     return classes.view(np.dtype(classes.dtype, metadata={"design": design}))
 
@@ -128,7 +128,7 @@ def _measure(
             raise ValueError("sample_weight must be finite, not negative and not all zero")
         rows = rows[drawn(weights, max(len(rows), WEIGHTED_DRAWS))]
     notes: Any = np.asarray(output).dtype.metadata or {}
-    design = design or notes.get("design", Settings.design)
+    design = design or notes.get("design", DEFAULTS["design"])
     expr = getattr(metrics, metric)("y", "output", class_prior=class_prior, design=design)
     value = rows.select(expr).item()
     return math.nan if value is None else float(value)

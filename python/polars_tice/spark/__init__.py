@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from polars_tice._extras import needs_extra
-from polars_tice.options import Options, flag
+from polars_tice.options import Options, flag, spelled_out
 from polars_tice.tables.fitting import fit_table
 from polars_tice.tables.layout import Layout
 from polars_tice.tables.useless import UselessFeatures
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 __all__ = ["estimate_groups", "fit"]
 
 
+@spelled_out
 def estimate_groups(
     data: DataFrame,
     labeled: Column,
@@ -47,6 +48,7 @@ def estimate_groups(
     return to_spark(model.groups, data.sparkSession)
 
 
+@spelled_out
 def fit(
     data: DataFrame,
     labeled: Column,

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 from typing import Any
 
-import polars as pl
 import polars.selectors as cs
 import pyarrow as pa
 from pyspark.errors import PySparkException
@@ -16,6 +15,7 @@ from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_type
 from pyspark.sql.types import StructField
 
+import polars as pl
 from polars_tice._frames import positions_of, schema_of, used_columns, widened
 from polars_tice._frames.arrow import arrow_dtype
 from polars_tice.model.row_wise import is_row_wise

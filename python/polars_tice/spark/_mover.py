@@ -7,20 +7,22 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
-import polars as pl
+import polars.selectors as cs
 from pyspark import StorageLevel
 from pyspark.sql import functions as F
 
-from polars_tice._native import Placer, Plan
+import polars as pl
+from polars_tice._native import Examiner, Placer, Plan
 from polars_tice.spark._columns import Table
 from polars_tice.spark._rows import as_rows
 from polars_tice.spark._sampling import sampled
 from polars_tice.tables.fitting import Counted
-from polars_tice.tables.layout import CELL, TOTALS, Layout, hashes, named, packed
+from polars_tice.tables.layout import Layout, hashes, packed
 from polars_tice.tables.useless import UselessFeatures
 
 # Placed rows that agree in these fields may be added up.
-_SLOT = ("cell", "code", "check")
+_SLOT = ("cell", "code", "cluster", "check")
+_HASHES = cs.by_name("cell", "cluster", require_all=False).as_expr()
 
 
 class SparkMover(ExitStack):
@@ -31,8 +33,7 @@ class SparkMover(ExitStack):
         self._layout, self._useless = layout, useless
         self._rows = table.rows(layout, layout.keys + layout.inputs)
         if layout.unit is None:
-            needed = named(layout.schema, "by", "strata", "label", "weight", "effort")
-            self._to_count = table.rows(layout, needed)
+            self._to_count = table.rows(layout, layout.counted)
         else:
             by_unit = self._rows.grouped_by([layout.unit])
             stored = by_unit.frame.persist(StorageLevel.DISK_ONLY)
@@ -62,24 +63,19 @@ class SparkMover(ExitStack):
         placed = self._rows.map(partial(_placed, placer), schema)
         sums = (F.sum(name).alias(name) for name in like.columns if name not in _SLOT)
         added = placed.groupBy(*(name for name in like.columns if name in _SLOT)).agg(*sums)
-        unsigned = pl.col("cell").reinterpret(signed=False), pl.col("code").cast(pl.UInt8)
+        unsigned = _HASHES.reinterpret(signed=False), pl.col("code").cast(pl.UInt16)
         for rows in as_rows(added, layout.batch_rows).stream(iter):
             yield rows.with_columns(unsigned).to_struct()
 
-    def examine(self, cells: pl.DataFrame, plan: Plan) -> Iterator[pl.DataFrame]:
+    def examine(self, cells: pl.DataFrame, plan: Plan, examiner: Examiner) -> Iterator[bytes]:
         layout, useless = self._layout, self._useless
-        totals = cells.select(CELL, *TOTALS).drop_nulls()
 
-        def examined(
-            batches: Iterator[pl.DataFrame],
-        ) -> Iterator[tuple[pl.DataFrame, UselessFeatures]]:
+        def examined(batches: Iterator[pl.DataFrame]) -> Iterator[tuple[bytes, UselessFeatures]]:
             for rows in batches:
                 useless.see(rows)
-                rows = rows[layout.inputs].with_columns(hashes(rows, layout.keys))
-                rows = rows.join(totals, CELL, "left") if len(totals) else rows
-                yield layout.examine(rows), useless
+                yield examiner.examine(packed(rows)), useless
 
-        kept, _ = sampled(self._rows, plan, draws_rows=layout.unit is None and len(totals) > 0)
+        kept, _ = sampled(self._rows, plan, draws_rows=layout.unit is None and plan.thins)
         for found, seen in kept.grouped_by(layout.keys).stream(examined):
             useless.merge(seen)
             yield found
@@ -90,6 +86,4 @@ def _placed(placer: Placer, rows: pl.DataFrame) -> pl.DataFrame:
     placed = placer.place(packed(rows)).struct.unnest()
     slot = [name for name in placed.columns if name in _SLOT]
     added = placed.group_by(slot).agg(pl.all().sum(), count=pl.len().cast(pl.Int64))
-    return added.with_columns(
-        pl.col("cell").reinterpret(signed=True), pl.col("code").cast(pl.Int64)
-    )
+    return added.with_columns(_HASHES.reinterpret(signed=True), pl.col("code").cast(pl.Int64))

@@ -12,12 +12,12 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
-import polars as pl
 import pyarrow as pa
 from pyspark import cloudpickle
 from pyspark.sql import DataFrame
 from pyspark.sql.types import LongType, StructField, StructType
 
+import polars as pl
 from polars_tice._pickling import sealed
 from polars_tice.tables.layout import hashes
 

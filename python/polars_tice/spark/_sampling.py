@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
-import polars as pl
 from pyspark.sql import functions as F
 
+import polars as pl
 from polars_tice._native import Plan
 from polars_tice.spark._rows import KEY, ROW, Rows
 from polars_tice.tables.layout import packed

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from polars_tice._frames import Source
-from polars_tice.options import Options, flag
+from polars_tice.options import Options, flag, spelled_out
 from polars_tice.tables.fitting import fit_table
 from polars_tice.tables.layout import Layout
 from polars_tice.tables.local import LocalMover
@@ -14,13 +14,14 @@ from polars_tice.tables.progress import Progress
 from polars_tice.tables.useless import UselessFeatures
 
 if TYPE_CHECKING:
-    import polars as pl
     from typing_extensions import Unpack
 
+    import polars as pl
     from polars_tice._query import Column, Features
     from polars_tice.model import Model
 
 
+@spelled_out
 def estimate_groups(
     data: object,
     labeled: Column,
@@ -65,6 +66,7 @@ def estimate_groups(
     return _fit(data, labeled, features, by, strata, pool, progress, options, False).groups
 
 
+@spelled_out
 def fit(
     data: object,
     labeled: Column,

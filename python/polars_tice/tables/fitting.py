@@ -11,8 +11,7 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 import polars as pl
-
-from polars_tice._native import Census, Fit, Placer, Plan
+from polars_tice._native import Census, Examiner, Fit, Placer, Plan
 from polars_tice._query import is_labeled
 from polars_tice.model import Model
 from polars_tice.model.inputs import Inputs
@@ -56,8 +55,8 @@ class Mover(Protocol):
     def place(self, placer: Placer) -> Iterable[pl.Series]:
         """What the placer makes of all rows."""
 
-    def examine(self, cells: pl.DataFrame, plan: Plan) -> Iterable[pl.DataFrame]:
-        """What `Layout.examine` makes of the plan's rows. `cells` hold `batch` and `TOTALS`."""
+    def examine(self, cells: pl.DataFrame, plan: Plan, examiner: Examiner) -> Iterable[bytes]:
+        """What the examiner makes of the plan's rows. `cells` hold their `rows` and `batch`."""
 
 
 def fit_table(
@@ -70,29 +69,22 @@ def fit_table(
     cells = cells.with_columns(hashes(cells, layout.keys)).drop(layout.label).unique(CELL)
     cells = cells.sort(layout.keys) if layout.keys else cells
 
-    columns = layout.settings.columns
     scores_rows &= isinstance(layout.settings.method, Forest)
-    task = {
-        "pools": layout.pools,
-        "scores_rows": scores_rows,
-        "has_factors": "weight" in columns or "effort" in columns,
-        "has_checks": "verified" in columns,
-        "has_units": "unit" in columns,
-    }
-    fit = Fit(pickle.dumps((layout.settings.for_plugin(), task)), counted.census, cells[CELL])
+    options = pickle.dumps(layout.settings.values | {"pool": layout.pools})
+    fit = Fit(options, scores_rows, counted.census, cells[CELL])
     del counted
-    if plan := fit.shared_plan():
-        sample, has_identical_rows = mover.sample(plan)
-        useless.see(sample)
-        sample = _by_cell(layout, sample)
-        placer = interruptibly(partial(fit.learn, packed(sample)))
-        del sample
-        if plan := fit.probe_plan(has_identical_rows):
-            interruptibly(partial(fit.probe, packed(_by_cell(layout, mover.sample(plan)[0]))))
-        _overlapping(fit.add, mover.place(placer) if placer else [])
-    own, plan = interruptibly(fit.own_plan)
-    for found in mover.examine(_batches(layout, own.struct.unnest()), plan) if len(own) else []:
-        fit.add_alone(found[CELL], found["alone"])
+    while wanted := interruptibly(fit.next_pass):
+        if isinstance(wanted, Plan):
+            sample, has_identical_rows = mover.sample(wanted)
+            useless.see(sample)
+            interruptibly(partial(fit.add_sample, packed(sample), has_identical_rows))
+            del sample
+        elif isinstance(wanted, Placer):
+            _overlapping(fit.add_placed, mover.place(wanted))
+        else:
+            plan, examiner, alone = wanted
+            for found in mover.examine(_batches(layout, alone.struct.unnest()), plan, examiner):
+                fit.add_alone(found)
     for message in useless.messages():
         warnings.warn(message, stacklevel=4)
     cells = cells.with_columns(pl.int_range(len(cells), dtype=pl.UInt32).alias(NUMBER)).drop(CELL)
@@ -100,14 +92,9 @@ def fit_table(
     return Model(interruptibly(fit.finish), cells, inputs)
 
 
-def _by_cell(layout: Layout, rows: pl.DataFrame) -> pl.DataFrame:
-    """Identical rows in different cells would otherwise take each other's places by row order."""
-    return rows[hashes(rows, layout.keys).arg_sort()] if layout.keys else rows
-
-
 def _batches(layout: Layout, cells: pl.DataFrame) -> pl.DataFrame:
     """The cells in the order of their hashes, each with the number of its batch."""
-    kept = pl.col("kept")
+    kept = pl.col("rows")
     batch = ((kept.cum_sum() - kept) // layout.batch_rows).rank("dense") - 1
     return cells.sort(CELL).with_columns(batch=batch)
 

@@ -6,7 +6,6 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import polars as pl
-
 from polars_tice._query import Column, Features, Query, as_expression, flatten, plugin
 from polars_tice.options import Forest, flag
 
@@ -20,8 +19,6 @@ FEWEST_CHUNK_ROWS = 2_000
 CELL = "cell"
 # A cell's place in a model.
 NUMBER = "number:"
-# The true counts of a cell of which only a sample is at hand.
-TOTALS = ["rows:", "labels:"]
 
 
 class Layout:
@@ -67,17 +64,14 @@ class Layout:
         if clash := next((name for name in names if names.count(name) > 1), None):
             raise ValueError(f"the result would have two columns {clash!r}. Use .alias() in by=")
         (self.label,) = named(self.schema, "label")
+        self.counted = [
+            name for name in self.keys + others if role_of(name) not in ("score", "unit", "fold")
+        ]
         self.unit = next(iter(named(self.schema, "unit")), None)
 
         dtypes = [self.schema[name] for name in self.inputs]
         n_values = sum(TEXT_VALUES if dtype == pl.String else width(dtype) for dtype in dtypes)
         self.batch_rows = max(BATCH_VALUES // max(n_values, 16), FEWEST_CHUNK_ROWS)
-
-    def examine(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """Each `CELL` of a batch of whole cells, with what it shows `alone`."""
-        columns = self.inputs + [name for name in TOTALS if name in rows.columns]
-        found = _uncoded(rows).lazy().group_by(CELL).agg(self.query.per_group("alone", columns))
-        return found.collect(engine="in-memory")
 
 
 def packed(rows: pl.DataFrame) -> pl.Series:

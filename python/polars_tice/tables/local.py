@@ -8,11 +8,10 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 import polars as pl
-
 from polars_tice._frames import Source
-from polars_tice._native import Placer, Plan, Repeats
+from polars_tice._native import Examiner, Placer, Plan, Repeats
 from polars_tice.tables.fitting import Counted, interruptibly
-from polars_tice.tables.layout import CELL, TOTALS, Layout, hashes, named, packed
+from polars_tice.tables.layout import CELL, Layout, hashes, packed
 from polars_tice.tables.progress import Progress
 from polars_tice.tables.spill import Spill
 from polars_tice.tables.useless import UselessFeatures
@@ -43,8 +42,8 @@ class LocalMover(ExitStack):
     def count(self) -> Counted:
         self._progress.draw("counting", 0)
         self._store()
-        needed = named(self._layout.schema, "by", "strata", "label", "weight", "effort")
-        chunks = self._stored() if self._stored else self._scan(self._table.select(needed))
+        needed = self._table.select(self._layout.counted)
+        chunks = self._stored() if self._stored else self._scan(needed)
         counted = Counted(self._layout, chunks)
         # A source that can be read only once has fewer rows left than its first ones.
         if counted.n_rows < self._n_rows:
@@ -60,21 +59,16 @@ class LocalMover(ExitStack):
     def place(self, placer: Placer) -> Iterator[pl.Series]:
         return (placer.place(packed(rows)) for rows in self._chunks("ranking"))
 
-    def examine(self, cells: pl.DataFrame, plan: Plan) -> Iterator[pl.DataFrame]:
-        def look_up(found: pl.Series, *columns: str) -> pl.DataFrame:
-            # A join would index the cells anew for each chunk.
-            return cells[list(columns)][cells[CELL].search_sorted(found).clip(0, len(cells) - 1)]
-
+    def examine(self, cells: pl.DataFrame, plan: Plan, examiner: Examiner) -> Iterator[bytes]:
         def in_batches(rows: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
-            found = hashes(rows, self._layout.keys)
-            return rows[self._layout.inputs].with_columns(found), look_up(found, "batch")["batch"]
+            # A join would index the cells anew for each chunk.
+            found = cells[CELL].search_sorted(hashes(rows, self._layout.keys))
+            return rows, cells["batch"][found.clip(0, len(cells) - 1)]
 
         batches = self._sample(plan, Repeats(), cells["batch"][-1] + 1, in_batches)
-        for rows in self._progress.track("estimating", batches, int(cells["kept"].sum())):
+        for rows in self._progress.track("estimating", batches, int(cells["rows"].sum())):
             self._useless.see(rows)
-            is_sampled = cells[TOTALS[0]].count() > 0
-            rows = rows.hstack(look_up(rows[CELL], *TOTALS)) if is_sampled else rows
-            yield interruptibly(partial(self._layout.examine, rows))
+            yield interruptibly(partial(examiner.examine, packed(rows)))
 
     def _store(self) -> None:
         """Keeps a table that is small, can be read only once, or whose units must come whole."""

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import polars as pl
-
 from polars_tice._query import spelled
 from polars_tice.tables.layout import Layout, own_name
 

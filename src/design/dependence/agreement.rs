@@ -4,7 +4,7 @@ use super::axis::Axis;
 use super::neighbourhood::{FEWEST_NEXT, Neighbour, Neighbourhood, Rings};
 use super::space::Space;
 use super::{Cell, peak};
-use crate::design::Sampling;
+use crate::stats::curve::Sampling;
 use crate::stats::{Count, median};
 
 /// Twins that are labelled this often are copies, if chance would do it only once in e^this tables.

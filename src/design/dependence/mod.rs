@@ -17,10 +17,10 @@ use neighbourhood::Neighbourhood;
 use space::Space;
 
 use super::order::{Entry, occurrence_key};
-use super::rates::Sampling;
 use crate::kernels::parallel;
 use crate::kernels::random::{fraction, mix};
 use crate::stats::Count;
+use crate::stats::curve::Sampling;
 use crate::table::column::Column;
 
 /// Labelled rows whose neighbours are looked at: at a glance, and if that hints at twins. If a tenth of the labels have

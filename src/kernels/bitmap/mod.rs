@@ -1,12 +1,12 @@
 //! Sets of rows as bits, and the kernel that counts their intersections.
 
-mod matrix;
+pub mod matrix;
 
 use std::borrow::Cow;
 
 use fearless_simd::prelude::*;
 use fearless_simd::u8x64;
-pub use matrix::{BitMatrix, Word, count_tile};
+pub use matrix::{BitMatrix, Word};
 
 use crate::kernels::simd::vectorized;
 

@@ -1,0 +1,57 @@
+//! Undoes the shrinkage that a set of cells has in common.
+//!
+//! Each cell is pulled toward the table's mean. If a set differs from the table, its cells are all pulled one way, and the
+//! bias stays in their sum while their errors average out. So the set gets a mean of its own, by one Newton step.
+
+use serde::{Deserialize, Serialize};
+
+/// A cell's posterior moments of its shift and its c.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Shrinkage {
+    pub means: [f64; 2],
+    /// The shift's variance, the covariance, and c's variance.
+    pub covariances: [f64; 3],
+    /// The covariance of each with the hidden positives.
+    pub with_hidden: [f64; 2],
+}
+
+/// The distribution of shifts and of c across a table's cells, by the law of total variance.
+#[derive(Default)]
+pub struct Spread {
+    means: [f64; 2],
+    covariances: [f64; 3],
+}
+
+impl Spread {
+    pub fn of<'a>(cells: impl Iterator<Item = &'a Shrinkage> + Clone) -> Self {
+        let count = cells.clone().count().max(1) as f64;
+        let means = [0, 1].map(|at| cells.clone().map(|cell| cell.means[at]).sum::<f64>() / count);
+        let covariance = |at: usize| {
+            let [a, b] = [at / 2, at.div_ceil(2)];
+            let term =
+                |cell: &Shrinkage| cell.covariances[at] + (cell.means[a] - means[a]) * (cell.means[b] - means[b]);
+            cells.clone().map(term).sum::<f64>() / count
+        };
+        Self { means, covariances: [0, 1, 2].map(covariance) }
+    }
+
+    /// What to add to the hidden positives of `cells`, and the variance of that.
+    ///
+    /// The set's prior is tilted by exp(δ'θ). A cell's score for δ is E θ less the table's, and its information is the
+    /// table's variance less its own. A set is taken to differ from the table as much as one cell may.
+    pub fn correction<'a>(&self, cells: impl Iterator<Item = &'a Shrinkage>) -> [f64; 2] {
+        let (mut score, mut information, mut slope, mut count) = ([0.0; 2], [0.0; 3], [0.0; 2], 0.0);
+        for cell in cells {
+            score = [0, 1].map(|at| score[at] + cell.means[at] - self.means[at]);
+            information = [0, 1, 2].map(|at| information[at] + self.covariances[at] - cell.covariances[at]);
+            slope = [0, 1].map(|at| slope[at] + cell.with_hidden[at]);
+            count += 1.0;
+        }
+        let [first, second] = [information[0].max(0.0), information[2].max(0.0)];
+        let both = information[1].clamp(-(first * second).sqrt(), (first * second).sqrt());
+        let [a, b, d] = [first + self.covariances[0], both + self.covariances[1], second + self.covariances[2]];
+        let through = |to: [f64; 2]| slope[0] * (d * to[0] - b * to[1]) + slope[1] * (a * to[1] - b * to[0]);
+        // One cell's own posterior already allows for all that it may differ by.
+        [score, slope].map(|to| crate::stats::ratio((count - 1.0) * through(to), count * (a * d - b * b)))
+    }
+}
