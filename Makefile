@@ -10,7 +10,8 @@ export PYO3_PYTHON := $(BIN)/python
 
 .PHONY: demo test test-oldest bench build
 
-# make demo ARGS="visits.parquet --labeled diagnosed --by site --features age bmi"
+# Leaves report.html. ARGS go to the polars-tice command:
+# make demo ARGS="estimate visits.parquet --labeled diagnosed --by site --features age bmi"
 demo: $(VENV)/demo.installed build
 	$(BIN)/python examples/demo.py $(ARGS)
 

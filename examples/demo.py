@@ -1,16 +1,15 @@
-"""Estimate each site's share of positives, in a parquet file of yours or in a real data set."""
+"""Run `polars-tice` and leave a report: on a file of yours, or without one on a real data set."""
 
-import argparse
+import shlex
 import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import polars.selectors as cs
 from sklearn.datasets import load_digits
 
-import polars_tice as tice
+from polars_tice.cli import main
 
 # Each site's share of the positives, of the negatives, and of its positives that get a label.
 SITES = {"east": (0.17, 0.43, 0.8), "north": (0.33, 0.33, 0.5), "south": (0.5, 0.24, 0.3)}
@@ -18,7 +17,6 @@ INTRODUCTION = """\
 The data is real: 1,797 handwritten digits (Alpaydin and Kaynak, as shipped with scikit-learn).
 A digit is positive if it is 0, 2, 4 or 6. The sites, and which positives are hidden, are simulated.
 """
-SHOWN = ["class_prior", "lower", "upper", "status"]
 
 
 def simulated_sites() -> pl.DataFrame:
@@ -34,44 +32,27 @@ def simulated_sites() -> pl.DataFrame:
     )
 
 
-def on_digits() -> pl.DataFrame:
+def run(arguments: list[str]) -> int:
+    if arguments[0] not in ("estimate", "review", "predict"):
+        arguments = ["estimate", *arguments]
+    if arguments[0] == "estimate":
+        arguments = ["estimate", "--report", "report.html", *arguments[1:]]
+    return main(arguments)
+
+
+def on_digits(options: list[str]) -> int:
+    digits = simulated_sites()
+    pixels = [pixel.name for pixel in digits.select("^pixel.*$") if pixel.n_unique() > 1]
+    truths = digits.group_by("site").agg(pl.mean("positive")).sort("site").iter_rows()
+    print(INTRODUCTION)
+    print("The truth:", ", ".join(f"{site} {truth:.3f}" for site, truth in truths))
+    study = ["--labeled", "labeled", "--by", "site", *options, "--features"]
+    print(f"$ polars-tice estimate digits.csv {shlex.join(study)} {pixels[0]} ...\n", flush=True)
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "digits.parquet")
-        simulated_sites().write_parquet(path)
-        pixels = cs.starts_with("pixel")
-        sites = pl.scan_parquet(path).group_by("site")
-        found = sites.agg(
-            tice.estimate("labeled", pixels),
-            paper=tice.class_prior("labeled", pixels, method=tice.Paper()),
-            labeled=pl.col("labeled").mean(),
-            truth=pl.col("positive").mean(),
-        )
-        columns = ["site", "n_rows", "labeled", "truth", *SHOWN, "paper"]
-        return found.unnest("estimate").select(columns).sort("site").collect()
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("path", nargs="?", help="a parquet file, glob or folder")
-    parser.add_argument("--labeled", help="the column that marks known positives")
-    parser.add_argument("--by", nargs="+", default=[], help="the columns that make the groups")
-    parser.add_argument("--features", nargs="+", help="by default, all other columns")
-    args = parser.parse_args()
-    if (args.path is None) != (args.labeled is None):
-        parser.error("give a path and --labeled together")
-    if args.path is None:
-        print(INTRODUCTION)
-        result = on_digits()
-    else:
-        try:
-            table, features = pl.scan_parquet(args.path), args.features or cs.all()
-            found = tice.estimate_groups(table, args.labeled, features, by=args.by)
-        except (pl.exceptions.PolarsError, OSError, ValueError) as error:
-            sys.exit(f"error: {str(error).splitlines()[0]}")
-        result = found.select(*args.by, "n_rows", "n_labeled", *SHOWN)
-    with pl.Config(float_precision=3, tbl_rows=50, tbl_cols=-1, tbl_width_chars=120):
-        print(result)
+        digits.write_csv(path := Path(folder, "digits.csv"))
+        return run([str(path), *study, *pixels])
 
 
 if __name__ == "__main__":
-    main()
+    given = sys.argv[1:]
+    sys.exit(run(given) if given and not given[0].startswith("-") else on_digits(given))

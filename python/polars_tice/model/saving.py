@@ -30,10 +30,15 @@ def save(file: File, core: _native.Model, cells: pl.DataFrame, inputs: Inputs) -
     if not isinstance(file, (str, os.PathLike)):
         _binary(file, "write").write(saved)
         return
+    write(file, saved)
+
+
+def write(path: str | os.PathLike[str], content: bytes) -> None:
+    """If it fails, a file that was at the path stays whole."""
     try:
-        _write(Path(file), saved)
+        _write(Path(path), content)
     except OSError as error:
-        raise OSError(error.errno, error.strerror, str(file)) from None
+        raise OSError(error.errno, error.strerror, str(path)) from None
 
 
 def load(file: File) -> Parts:

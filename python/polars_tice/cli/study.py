@@ -1,0 +1,119 @@
+"""Turns the options that `estimate` and `review` share into a table and the library's arguments."""
+
+from __future__ import annotations
+
+import sys
+import warnings
+from argparse import Namespace
+from collections.abc import Collection
+from dataclasses import fields
+from typing import Any
+
+import polars as pl
+import polars.selectors as cs
+
+import polars_tice as tice
+from polars_tice.cli import worklist
+from polars_tice.cli.coding import as_class, as_text
+from polars_tice.cli.reading import File
+
+_NUMBERS = ("score", "effort", "weight")
+_CODES = ("unit", "cluster", "cluster_strata")
+_CHECKS = ("verified", "review")
+_SETTINGS = ("design", "seed", "confidence", "max_bias")
+
+
+def given(args: Namespace, *names: str) -> dict[str, Any]:
+    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
+
+
+def data_file(args: Namespace, text: Collection[str] = ()) -> File:
+    layout = given(args, "header_row", "sheet", "decimal", "encoding", "missing")
+    if layout.get("header_row", 1) < 1:
+        raise ValueError("--header-row counts from 1")
+    return File(args.data, [*text, *given(args, "id").values()], **layout)
+
+
+class Study:
+    """`table` holds the labels and any checks as numbers, and `options` names its columns."""
+
+    def __init__(self, args: Namespace, more_columns: Collection[str] = ()) -> None:
+        columns = given(args, *_NUMBERS, *_CODES, *_CHECKS)
+        self.options = columns | given(args, *_SETTINGS) | {"method": _method(args)}
+        self.checks: pl.DataFrame | None = None
+        if args.review == "RANDOM":
+            self.options["review"] = tice.RANDOM
+            del columns["review"]
+        if args.check_accuracy:
+            self.options["check_accuracy"] = tuple(args.check_accuracy)
+        if args.label_frequency:
+            self.options["label_frequency"] = known = _label_frequency(args.label_frequency)
+            if isinstance(known, pl.Expr):
+                columns["label_frequency"] = args.label_frequency[0]
+        of_checks = [columns.pop(name) for name in _CHECKS if args.checks and name in columns]
+
+        file = data_file(args)
+        numbers = [*args.features, *given(args, *_NUMBERS).values()]
+        table = file.read(
+            [args.labeled, *numbers, *args.by, *columns.values(), *file.text, *more_columns]
+        )
+        file.refuse_decimal_commas(table, numbers)
+        self.table = table.with_columns(as_class(table, args.labeled, args.positive))
+        if args.checks or args.command == "review":
+            if args.id is None:
+                raise ValueError("a worklist needs --id, the column that identifies a row")
+            worklist.require_ids(table, args.id, args.by, args.unit == args.id)
+        if args.checks:
+            self._join(args, of_checks if args.verified else [worklist.RESULT, *of_checks])
+        elif args.verified:
+            results = as_class(table, args.verified, args.positive, args.negative)
+            self.table = self.table.with_columns(results)
+        if "verified" in self.options and "review" not in self.options:
+            warnings.warn(
+                "nothing says how the checks were picked, so they count only as themselves. Keep "
+                "the worklist's column review, or give --review RANDOM for a simple random sample",
+                stacklevel=1,
+            )
+
+    def _join(self, args: Namespace, needed: list[str]) -> None:
+        self.checks = checks = worklist.read(args.checks, self.table, args.id, needed)
+        results = as_class(checks.lazy(), needed[0], args.positive, args.negative)
+        found = {"verified": checks.select(results).to_series()}
+        if args.review != "RANDOM" and (name := args.review or worklist.REVIEW) in checks.columns:
+            found["review"] = worklist.chances(checks, name)
+        counts = [(found["verified"] == value).sum() for value in (1, 0)]
+        told = f"{counts[0]:,} positive, {counts[1]:,} negative"
+        print(
+            f"{args.checks}: {told}, {len(checks) - sum(counts):,} without a result",
+            file=sys.stderr,
+        )
+        # The data may have columns of the same names.
+        for option, values in found.items():
+            self.options[option] = name = f"{values.name} in {args.checks.name}"
+            joined = as_text(self.table, args.id).replace_strict(
+                checks[args.id], values, default=None
+            )
+            self.table = self.table.with_columns(joined.alias(name))
+
+
+def _method(args: Namespace) -> tice.Forest | tice.Paper:
+    method = tice.Paper if getattr(args, "method", None) == "paper" else tice.Forest
+    chosen = given(
+        args, *(field.name for kind in (tice.Forest, tice.Paper) for field in fields(kind))
+    )
+    if foreign := sorted(chosen.keys() - {field.name for field in fields(method)}):
+        option = foreign[0].replace("_", "-")
+        raise ValueError(f"--{option} is no option of --method {method.__name__.lower()}")
+    return method(**chosen)
+
+
+def _label_frequency(words: list[str]) -> object:
+    try:
+        numbers = tuple(map(float, words))
+    except ValueError:
+        if len(words) > 1:
+            raise ValueError(
+                f"--label-frequency takes numbers or one column, not {words}"
+            ) from None
+        return cs.by_name(words).as_expr()
+    return numbers if len(numbers) > 1 else numbers[0]
