@@ -50,15 +50,20 @@ def demo(*arguments):
     return subprocess.run(command, capture_output=True, encoding="utf-8")
 
 
-def test_the_demo_is_close_to_the_truth_and_says_what_is_simulated():
+def test_the_demo_is_close_to_the_truth_and_leaves_a_report():
     printed = demo().stdout
-    rows = [line.split("┆") for line in printed.splitlines() if re.search("east|north|south", line)]
+    truths = dict(re.findall(r"(east|north|south) (0\.\d+)", printed))
+    rows = [line.split("|")[1:] for line in printed.splitlines() if line.startswith("| ")][1:]
     assert "are simulated" in printed
     assert len(rows) == 3
-    assert all(float(row[5]) < float(row[3]) < float(row[6]) for row in rows)
+    assert all(float(row[4]) < float(truths[row[0].strip()]) < float(row[5]) for row in rows)
+    assert "1,797 records" in Path("report.html").read_text(encoding="utf-8")
 
 
-def test_the_demo_takes_a_users_file():
-    table(3000, sites=2).drop("y").write_parquet("mine.parquet")
-    assert demo("mine.parquet", "--labeled", "s", "--by", "site").stdout.count(" ok ") == 2
-    assert "ill" in demo("mine.parquet", "--labeled", "ill").stderr
+def test_the_demo_gives_its_arguments_to_the_command():
+    table(3000, sites=2).write_parquet("mine.parquet")
+    study = ["mine.parquet", "--labeled", "s", "--features", "x0", "x1", "x2", "--by", "site"]
+    assert demo(*study).stdout.count(" ok ") == 2
+    assert "3,000 records" in Path("report.html").read_text(encoding="utf-8")
+    assert "'ill'" in demo("estimate", "mine.parquet", "--labeled", "ill").stderr
+    assert "max_bias must be" in demo("--max-bias", "0").stderr

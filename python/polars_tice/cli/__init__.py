@@ -21,6 +21,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with needs_extra("cli"):
             from polars_tice.cli import commands
         with warnings.catch_warnings():
+            warnings.simplefilter("default", UserWarning)
             warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
             commands.run(args)
     except BrokenPipeError:

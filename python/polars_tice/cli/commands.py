@@ -106,12 +106,12 @@ def predict(args: Namespace) -> Results:
     kinds = {own_name(column.name): column.kind for column in plain}
     # A text file doesn't say whether 1 is a number, a code or true. The model does.
     text = [name for name, kind in kinds.items() if kind == "text"]
-    file = data_file(args, text)
-    table = file.read([*kinds, *file.text])
-    file.refuse_decimal_commas(table, [name for name in kinds if name not in text])
+    table = data_file(args, text).read(kinds, numbers=kinds.keys() - text)
     flags = [as_class(table, name) > 0 for name, kind in kinds.items() if kind == "Boolean"]
-    retyped = cs.expand_selector(table, cs.by_name(text) & (cs.numeric() | cs.boolean()))
-    table = table.with_columns(*flags, *(as_text(table, name) for name in retyped))
+    dates = cs.by_name(name for name, kind in kinds.items() if kind == "dates") & cs.string()
+    retyped = cs.expand_selector(table, cs.by_name(text) - cs.string())
+    texts = [as_text(table, name) for name in retyped]
+    table = table.with_columns(*flags, *texts, dates.str.to_date("%Y-%m-%d"))
     _stage(args, "Scoring rows")
     return table.with_columns(model.predict(**given(args, "class_prior"))), {}
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import warnings
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
@@ -14,9 +16,12 @@ import polars as pl
 import polars.selectors as cs
 import pyreadstat
 
-_TITLE = "If a title stands above the column names, remove it or give --header-row"
-_FAULTS = (duckdb.Error, fastexcel.FastExcelError, pyreadstat.ReadstatError)
-_FAULTS += (pyreadstat.PyreadstatError, pl.exceptions.PolarsError)  # type: ignore[assignment]
+_LAYOUT = (
+    "For a title above the column names, remove it or give --header-row, and for another sheet "
+    "--sheet. In a CSV file, every line needs the same number of fields"
+)
+_READSTAT = (pyreadstat.ReadstatError, pyreadstat.PyreadstatError)
+_FAULTS = (duckdb.Error, fastexcel.FastExcelError, pl.exceptions.PolarsError, *_READSTAT)
 MOST_NAMED = 12
 
 
@@ -32,7 +37,11 @@ class File:
     encoding: str | None = None
     missing: Collection[str] | None = None
 
-    def read(self, needed: Collection[str]) -> pl.LazyFrame:
+    @property
+    def is_typed_by_hand(self) -> bool:
+        return _READERS.get(self.path.suffix.lower()) in (_csv, _excel)
+
+    def read(self, needed: Collection[str], numbers: Collection[str] = ()) -> pl.LazyFrame:
         """All columns. The `needed` ones get those names, whatever their case in the file."""
         reader = _parquet if self.path.is_dir() else _READERS.get(self.path.suffix.lower())
         if reader is None:
@@ -44,9 +53,12 @@ class File:
             names = table.collect_schema().names()
         except _FAULTS as error:
             raise ValueError(f"can't read {self.path}: {_cause(error)}") from None
-        table = table.rename({self._find(name, names): name for name in needed})
+        table = table.rename({self._find(name, names): name for name in [*needed, *self.text]})
         if table.head(1).collect().is_empty():
             raise ValueError(f"{self.path} has no rows")
+        if self.is_typed_by_hand:
+            for column in table.select(cs.by_name(set(numbers)) & cs.string()).collect():
+                self._question(column.drop_nulls())
         return table
 
     def _find(self, wanted: str, names: list[str]) -> str:
@@ -54,20 +66,22 @@ class File:
         if wanted in names or len(alike) == 1:
             return wanted if wanted in names else alike[0]
         shown = ", ".join(map(repr, names[:MOST_NAMED])) + ", ..." * (len(names) > MOST_NAMED)
-        advice = _ADVICE.get(_READERS.get(self.path.suffix.lower()), "")
+        advice = f". {_LAYOUT}" if self.is_typed_by_hand else ""
         raise ValueError(f"{self.path} has no column {wanted!r}, but {shown}{advice}")
 
-    def refuse_decimal_commas(self, table: pl.LazyFrame, numbers: Collection[str]) -> None:
-        """1,234 may be a thousand times what it seems, so the user has to say which."""
-        if self.decimal == "." or _READERS.get(self.path.suffix.lower()) not in (_csv, _excel):
-            return
-        for text in table.select(cs.by_name(numbers) & cs.string()).collect():
-            if len(found := text.filter(text.str.contains(r"^-?[\d.]+,\d+$"))):
-                raise ValueError(
-                    f"column {text.name!r} of {self.path} has {found[0]!r} as text. For decimal "
-                    "commas in a CSV file, give --decimal , and leave only numbers in the column. "
-                    "In a workbook, convert it to numbers. If it is no decimal, give --decimal ."
-                )
+    def _question(self, text: pl.Series) -> None:
+        """Tells of numbers that came as text. 1,234 may be a thousand times what it seems."""
+        odd = text.filter(text.cast(pl.Float64, strict=False).is_null())
+        commas = odd.filter(odd.str.contains(r"^-?[\d.]+,\d+$"))
+        has = f"column {text.name!r} of {self.path} has numbers as text"
+        if len(commas) and self.decimal != ".":
+            raise ValueError(
+                f"{has}, such as {commas[0]!r}. For decimal commas, give --decimal , and leave "
+                "only numbers in the column, or convert it in a workbook. Else give --decimal ."
+            )
+        if 2 * len(odd) < len(text):
+            example = (odd if len(odd) else text)[0]
+            warnings.warn(f"{has}. One of its values is {example!r}", stacklevel=1)
 
 
 def _parquet(file: File) -> pl.LazyFrame:
@@ -75,27 +89,28 @@ def _parquet(file: File) -> pl.LazyFrame:
 
 
 def _csv(file: File) -> pl.LazyFrame:
-    layout: dict[str, Any] = {"decimal": file.decimal, "encoding": file.encoding}
+    options = {
+        "header": True,
+        "skip": file.header_row and file.header_row - 1,
+        "decimal_separator": file.decimal,
+        "encoding": file.encoding,
+        "types": dict.fromkeys(file.text, "VARCHAR") or None,
+        "nullstr": ["", " ", *(["NA"] if file.missing is None else file.missing)],
+        "sample_size": -1,
+        # Otherwise "yes" would become true, 01/02/2024 be guessed at, and "#1" be a comment.
+        "auto_type_candidates": ["BIGINT", "HUGEINT", "DOUBLE", "VARCHAR"],
+        "comment": "",
+        "hive_partitioning": False,
+    }
+    options = {name: value for name, value in options.items() if value is not None}
+    query = f"FROM read_csv($path, {', '.join(f'{name} = ${name}' for name in options)})"
     with duckdb.connect(config={"autoinstall_known_extensions": False}) as connection:
-        rows = connection.read_csv(
-            str(file.path),
-            header=True,
-            skiprows=file.header_row and file.header_row - 1,
-            dtype=dict.fromkeys(file.text, "VARCHAR") or None,
-            na_values=["", *(["NA"] if file.missing is None else file.missing)],
-            sample_size=-1,
-            # Otherwise "yes" would become true, 01/02/2024 be guessed at, and "#1" be a comment.
-            auto_type_candidates=["BIGINT", "DOUBLE", "DATE", "VARCHAR"],
-            date_format="%Y-%m-%d",
-            comment="",
-            hive_partitioning=False,
-            **layout,
-        )
+        rows = connection.sql(query, params=options | {"path": glob.escape(str(file.path))})
         return _tidied(pl.DataFrame(rows))
 
 
 def _excel(file: File) -> pl.LazyFrame:
-    layout = {"header_row": (file.header_row or 1) - 1, "whitespace_as_null": True}
+    layout = {"header_row": (file.header_row or 1) - 1}
     options: dict[str, Any] = {"sheet_name": file.sheet, "infer_schema_length": None}
     return _tidied(pl.read_excel(file.path.read_bytes(), read_options=layout, **options))
 
@@ -118,7 +133,7 @@ def _cause(error: Exception) -> str:
     if "sniffing" in text:
         return "its lines differ in their number of fields, their quotes or their line ends"
     first = text.partition("\n")[0]
-    return f"{first.partition('error: ')[2]}. {_TITLE}" if "COLUMN_TYPES" in text else first
+    return f"{first.partition('error: ')[2]}. {_LAYOUT}" if "COLUMN_TYPES" in text else first
 
 
 _READERS: dict[str, Callable[[File], pl.LazyFrame]] = {
@@ -129,8 +144,4 @@ _READERS: dict[str, Callable[[File], pl.LazyFrame]] = {
     ".sas7bdat": partial(_statistical, pyreadstat.read_sas7bdat),
     ".xpt": partial(_statistical, pyreadstat.read_xport),
     **dict.fromkeys([".sav", ".zsav"], partial(_statistical, pyreadstat.read_sav)),
-}
-_ADVICE: dict[object, str] = {
-    _csv: f". {_TITLE}. Every line needs the same number of fields",
-    _excel: f". {_TITLE}. For another sheet, give --sheet",
 }

@@ -39,7 +39,8 @@ class Study:
 
     def __init__(self, args: Namespace, more_columns: Collection[str] = ()) -> None:
         columns = given(args, *_NUMBERS, *_CODES, *_CHECKS)
-        self.options = columns | given(args, *_SETTINGS) | {"method": _method(args)}
+        self.options: dict[str, Any] = columns | given(args, *_SETTINGS)
+        self.options["method"] = _method(args)
         self.checks: pl.DataFrame | None = None
         if args.review == "RANDOM":
             self.options["review"] = tice.RANDOM
@@ -54,10 +55,8 @@ class Study:
 
         file = data_file(args)
         numbers = [*args.features, *given(args, *_NUMBERS).values()]
-        table = file.read(
-            [args.labeled, *numbers, *args.by, *columns.values(), *file.text, *more_columns]
-        )
-        file.refuse_decimal_commas(table, numbers)
+        named = [args.labeled, *args.features, *args.by, *columns.values(), *more_columns]
+        table = file.read(named, numbers)
         self.table = table.with_columns(as_class(table, args.labeled, args.positive))
         if args.checks or args.command == "review":
             if args.id is None:
@@ -82,9 +81,9 @@ class Study:
         if args.review != "RANDOM" and (name := args.review or worklist.REVIEW) in checks.columns:
             found["review"] = worklist.chances(checks, name)
         counts = [(found["verified"] == value).sum() for value in (1, 0)]
-        told = f"{counts[0]:,} positive, {counts[1]:,} negative"
         print(
-            f"{args.checks}: {told}, {len(checks) - sum(counts):,} without a result",
+            f"{args.checks} has {len(checks):,} rows: {counts[0]:,} positive, {counts[1]:,} "
+            f"negative, and {found['verified'].null_count():,} without a result",
             file=sys.stderr,
         )
         # The data may have columns of the same names.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import random
+import warnings
 from pathlib import Path
 
 import polars as pl
@@ -30,7 +31,8 @@ def require_ids(table: pl.LazyFrame, id: str, by: list[str], is_unit: bool) -> N
 
 def read(path: Path, table: pl.LazyFrame, id: str, needed: list[str]) -> pl.DataFrame:
     """The worklist, with each id spelled as it is in `table`."""
-    checks = File(path, text=[id]).read([id, *needed])
+    checks = File(path, text=[id]).read(needed)
+    checks = checks.rename(lambda name: REVIEW if name.strip().lower() == REVIEW else name)
     typed = checks.select(as_text(checks, id)).collect().to_series()
     if typed.has_nulls():
         raise ValueError(f"{path} has a row without a {id}")
@@ -62,6 +64,8 @@ def chances(checks: pl.DataFrame, name: str) -> pl.Series:
     numbers = text.str.replace(",", ".").cast(pl.Float64, strict=False)
     if len(bad := text.filter(text.is_not_null() & ~numbers.is_between(0, 1).fill_null(False))):
         raise ValueError(f"column {name!r} of the checks has {bad[0]!r}, which is no chance")
+    if lacking := numbers.null_count():
+        warnings.warn(f"checks without a {name} count only as themselves: {lacking}", stacklevel=1)
     return numbers
 
 
