@@ -22,6 +22,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             from polars_tice.cli import commands
         with warnings.catch_warnings():
             warnings.simplefilter("default", UserWarning)
+            warnings.simplefilter("ignore", FutureWarning)
             warnings.showwarning = lambda message, *_, **__: _tell("warning", message)
             commands.run(args)
     except BrokenPipeError:

@@ -87,7 +87,7 @@ def _estimate(command: argparse.ArgumentParser) -> None:
     add("--max-splits", **_COUNT, help="the most splits in one search")
     add("--min-rows", **_COUNT, help="smaller subsets give no bound")
     add("--most-promising", **_SWITCH, help="read only the best subset of the tree rows")
-    add("--folds", type=_count_or_column, help="a count, or a column of folds")
+    add("--folds", type=_number_or_column, help="a count, or a column of folds")
 
 
 def _review(command: argparse.ArgumentParser) -> None:
@@ -143,7 +143,8 @@ def _study(command: argparse.ArgumentParser) -> None:
     add("--check-accuracy", nargs=2, type=float, metavar=("SENS", "SPEC"), help="if it can err")
 
     add = command.add_argument_group("assumptions").add_argument
-    add("--label-frequency", nargs="+", metavar="C", help="if known: a share, LOW HIGH or a column")
+    known = "if it is known: a share, LOW HIGH, or a column"
+    add("--label-frequency", nargs="+", metavar="C", type=_number_or_column, help=known)
     add("--max-bias", **_NUMBER, help="how many times less likely a label may be (3)")
     add("--design", choices=["single", "case_control"], help="the latter: labels came apart")
     add("--confidence", **_NUMBER, help="the level of the intervals (0.95)")
@@ -151,5 +152,8 @@ def _study(command: argparse.ArgumentParser) -> None:
     add("--max-rows", **_COUNT, help="trees grow on a sample of about this many rows")
 
 
-def _count_or_column(text: str) -> int | str:
-    return int(text) if text.isdecimal() else text
+def _number_or_column(text: str) -> float | str:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        return text

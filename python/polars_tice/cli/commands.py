@@ -108,7 +108,7 @@ def predict(args: Namespace) -> Results:
     text = [name for name, kind in kinds.items() if kind == "text"]
     table = data_file(args, text).read(kinds, numbers=kinds.keys() - text)
     flags = [as_class(table, name) > 0 for name, kind in kinds.items() if kind == "Boolean"]
-    dates = cs.by_name(name for name, kind in kinds.items() if kind == "dates") & cs.string()
+    dates = cs.by_name([name for name in kinds if kinds[name] == "dates"]) & cs.string()
     retyped = cs.expand_selector(table, cs.by_name(text) - cs.string())
     texts = [as_text(table, name) for name in retyped]
     table = table.with_columns(*flags, *texts, dates.str.to_date("%Y-%m-%d"))

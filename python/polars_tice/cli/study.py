@@ -10,7 +10,6 @@ from dataclasses import fields
 from typing import Any
 
 import polars as pl
-import polars.selectors as cs
 
 import polars_tice as tice
 from polars_tice.cli import worklist
@@ -48,9 +47,10 @@ class Study:
         if args.check_accuracy:
             self.options["check_accuracy"] = tuple(args.check_accuracy)
         if args.label_frequency:
-            self.options["label_frequency"] = known = _label_frequency(args.label_frequency)
-            if isinstance(known, pl.Expr):
-                columns["label_frequency"] = args.label_frequency[0]
+            known = tuple(args.label_frequency)
+            self.options["label_frequency"] = known if len(known) > 1 else known[0]
+            if isinstance(known[0], str):
+                columns["label_frequency"] = known[0]
         of_checks = [columns.pop(name) for name in _CHECKS if args.checks and name in columns]
 
         file = data_file(args)
@@ -104,15 +104,3 @@ def _method(args: Namespace) -> tice.Forest | tice.Paper:
         option = foreign[0].replace("_", "-")
         raise ValueError(f"--{option} is no option of --method {method.__name__.lower()}")
     return method(**chosen)
-
-
-def _label_frequency(words: list[str]) -> object:
-    try:
-        numbers = tuple(map(float, words))
-    except ValueError:
-        if len(words) > 1:
-            raise ValueError(
-                f"--label-frequency takes numbers or one column, not {words}"
-            ) from None
-        return cs.by_name(words).as_expr()
-    return numbers if len(numbers) > 1 else numbers[0]

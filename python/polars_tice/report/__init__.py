@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections import Counter
+from enum import Enum
 from typing import TYPE_CHECKING, Any
 
 from polars_tice._extras import needs_extra
@@ -112,4 +113,6 @@ def _shown(value: object) -> str:
         return ", ".join(map(_shown, value))
     if isinstance(value, float):
         return f"{value:.15g}"
+    if isinstance(value, Enum):
+        return repr(value)
     return "(missing)" if value is None else str(value)
