@@ -98,7 +98,7 @@ def _csv(file: File) -> pl.LazyFrame:
         "nullstr": ["", " ", *(["NA"] if file.missing is None else file.missing)],
         "sample_size": -1,
         # Otherwise "yes" would become true, 01/02/2024 be guessed at, and "#1" be a comment.
-        "auto_type_candidates": ["BIGINT", "HUGEINT", "DOUBLE", "VARCHAR"],
+        "auto_type_candidates": ["BIGINT", "DOUBLE", "VARCHAR"],
         "comment": "",
         "hive_partitioning": False,
     }

@@ -10,6 +10,7 @@ from dataclasses import fields
 from typing import Any
 
 import polars as pl
+import polars.selectors as cs
 
 import polars_tice as tice
 from polars_tice.cli import worklist
@@ -57,6 +58,10 @@ class Study:
         numbers = [*args.features, *given(args, *_NUMBERS).values()]
         named = [args.labeled, *args.features, *args.by, *columns.values(), *more_columns]
         table = file.read(named, numbers)
+        codes = cs.by_name([*args.by, *given(args, *_CODES).values()]) & cs.float()
+        for code in table.select(codes.abs().max() > 2**53).collect():
+            if code.any():
+                raise ValueError(f"column {code.name!r} has too many digits. Make it text, or --id")
         self.table = table.with_columns(as_class(table, args.labeled, args.positive))
         if args.checks or args.command == "review":
             if args.id is None:
