@@ -168,9 +168,9 @@ def test_the_other_tables():
     assert_frame_equal(compared.filter(quantity="class_prior").drop("quantity"), expected)
     checks = "--verified ill --review RANDOM"
     ratios = result(f"estimate visits.csv {STUDY} {checks} --odds-ratios smoker")
-    # Half of the ill smoke and a fifth of the others, so the odds ratio is 4.
-    smokers = ratios.filter(pl.col("term").str.contains("smoker"))
-    assert smokers["odds_ratio"].is_between(2.5, 6.5).to_list() == [True] * 3
+    cells = PATIENTS.group_by("site", "ill", "smoker").len().sort("site", "ill", "smoker")
+    crossed = [a * d / (b * c) for a, b, c, d in cells["len"].reshape((3, 4))]
+    assert ratios.filter(term="smoker=yes")["odds_ratio"].to_list() == pytest.approx(crossed)
 
 
 def test_a_worklist_is_in_a_random_order_that_the_rows_order_does_not_change():

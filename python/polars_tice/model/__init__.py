@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import pickle
 from functools import cached_property, partial
 from typing import Any
@@ -157,6 +158,16 @@ class Model:
         If that fails, a file that was at the path stays whole.
         """
         saving.save(path, self._core, self._cells, self._inputs)
+
+    def report(self, path: str | os.PathLike[str], **words: str) -> None:
+        """Write one HTML page of results, charts and methods. It needs `polars-tice[cli]`.
+
+        `title` is its heading. `prior_word` and `label_word` are your field's words for the class
+        prior and for a labelled row, such as "prevalence" and "diagnosed".
+        """
+        from polars_tice.report import write
+
+        write(self, path, **words)
 
     def __getstate__(self) -> saving.Pickled:
         return saving.pickled(self._core, self._cells, self._inputs)
