@@ -71,6 +71,8 @@ def _compared(model: tice.Model, args: Namespace) -> pl.DataFrame:
     if not args.by:
         raise ValueError("--compare takes two values of the first --by column, and there is none")
     key = as_text(model.groups.lazy(), args.by[0])
+    if unknown := set(args.compare) - set(model.groups.select(key).to_series()):
+        raise ValueError(f"--compare: no group has {args.by[0]} {min(unknown)!r}")
     a, b = (key == value for value in args.compare)
     quantities = model.summary()["quantity"]
     rows = pl.concat(model.compare(a, b, of=quantity) for quantity in quantities)

@@ -24,6 +24,8 @@ def encoded(table: pl.LazyFrame, path: Path) -> bytes:
 
 def show(table: pl.LazyFrame, most_rows: int) -> None:
     visible = _TEXT.cast(pl.String).str.replace_all(r"\p{Cc}", " ")
+    # A whole number may be a code, such as a month.
+    rounded = pl.when(cs.float() % 1 != 0).then(cs.float().round_sig_figs(4)).otherwise(cs.float())
     with pl.Config(
         tbl_formatting="ASCII_MARKDOWN",
         tbl_hide_column_data_types=True,
@@ -33,7 +35,7 @@ def show(table: pl.LazyFrame, most_rows: int) -> None:
         tbl_width_chars=-1,
         fmt_str_lengths=200,
     ):
-        text = str(table.with_columns(visible, cs.float().round_sig_figs(4)).collect())
+        text = str(table.with_columns(visible, rounded).collect())
     encoding = sys.stdout.encoding or "utf-8"
     print(text.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 

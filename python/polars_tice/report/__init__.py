@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from polars_tice.model import Model
 
 MOST_LISTED_GROUPS = 1_000
-MOST_NAMED_GROUPS = 40
+MOST_NAMED_GROUPS = 30
 
 
 def write(model: Model, path: str | os.PathLike[str], **words: str) -> None:
