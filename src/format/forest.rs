@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, Result};
 use crate::rank::Blend;
 use crate::rank::forest::binning::Binning;
+use crate::rank::forest::boosting::Booster;
 use crate::rank::forest::coding::Coding;
 use crate::rank::forest::crossing::Cross;
+use crate::rank::forest::knots::Knots;
 use crate::rank::forest::learner::Learner;
 use crate::rank::forest::matrix::{LANES, TOP_CODE};
 use crate::rank::forest::projection::Projection;
@@ -29,6 +31,8 @@ pub struct ForestRecord {
     pub tree_weight: f64,
     pub linear_weight: f64,
     pub linear_mean: f64,
+    #[serde(default)]
+    pub booster: Option<BoosterRecord>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +80,14 @@ pub struct LinearRecord {
     pub scale: f32,
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BoosterRecord {
+    pub target_codes: Vec<Vec<u8>>,
+    /// Splits have votes too, from which the contributions come.
+    pub trees: Vec<TreeRecord>,
+    pub calibration: KnotsRecord,
+}
+
 /// One entry in each list for each node. The root is the first.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct TreeRecord {
@@ -93,6 +105,9 @@ pub struct TreeRecord {
 pub struct BlendRecord {
     pub forest: KnotsRecord,
     pub given: KnotsRecord,
+    /// What the knots' values were multiplied by. Only the contributions use them.
+    #[serde(default)]
+    pub weights: [f64; 2],
 }
 
 /// A piecewise linear function of a score's rank key.
@@ -123,6 +138,7 @@ impl From<&Forest> for ForestRecord {
             tree_weight: forest.stacking.per_tree_vote,
             linear_weight: forest.stacking.per_linear_vote,
             linear_mean: forest.stacking.linear_mean,
+            booster: forest.booster.as_ref().map(BoosterRecord::new),
         }
     }
 }
@@ -149,8 +165,9 @@ impl TryFrom<ForestRecord> for Forest {
             [record.tree_weight, record.linear_weight, record.linear_mean];
         require(weights.iter().all(|weight| weight.abs() <= u32::MAX.into()))?;
         let stacking = Stacking { per_tree_vote, per_linear_vote, linear_mean };
+        let booster = record.booster.map(|booster| booster.check(n_encoded, &n_levels)).transpose()?;
         let precisions = padded(record.precisions);
-        let forest = Self { codings, crosses, precisions, learners, stacking, walks: Default::default() };
+        let forest = Self { codings, crosses, precisions, learners, stacking, booster, walks: Default::default() };
         require(!forest.codings.is_empty() && forest.lane_features().count() == n_encoded).map(|()| forest)
     }
 }
@@ -205,8 +222,6 @@ impl LearnerRecord {
     }
 
     fn check(self, n_encoded: usize, n_levels: &[usize]) -> Result<Learner> {
-        require(self.target_codes.iter().map(Vec::len).eq(n_levels.iter().copied()))?;
-        require(self.target_codes.iter().flatten().all(|&code| code <= TOP_CODE))?;
         let projection = |LinearRecord { weights, mean, scale }| {
             let largest: i64 = weights.iter().map(|&weight| i64::from(weight).abs() * i64::from(TOP_CODE)).sum();
             require(weights.len() == n_encoded && weights.first() == Some(&0))?;
@@ -214,10 +229,52 @@ impl LearnerRecord {
             Ok(Projection { weights: padded(weights), mean, scale })
         };
         Ok(Learner {
-            rates: self.target_codes.into_iter().map(|codes| TargetEncoding { codes }).collect(),
+            rates: target_encodings(self.target_codes, n_levels)?,
             projection: self.linear.map(projection).transpose()?,
             tree: self.tree.check(n_encoded)?,
         })
+    }
+}
+
+fn target_encodings(codes: Vec<Vec<u8>>, n_levels: &[usize]) -> Result<Vec<TargetEncoding>> {
+    require(codes.iter().map(Vec::len).eq(n_levels.iter().copied()))?;
+    require(codes.iter().flatten().all(|&code| code <= TOP_CODE))?;
+    Ok(codes.into_iter().map(|codes| TargetEncoding { codes }).collect())
+}
+
+impl BoosterRecord {
+    fn new(booster: &Booster) -> Self {
+        Self {
+            target_codes: booster.rates.iter().map(|rates| rates.codes.clone()).collect(),
+            trees: booster.trees.iter().map(TreeRecord::new).collect(),
+            calibration: KnotsRecord::new(&booster.calibration),
+        }
+    }
+
+    fn check(self, n_encoded: usize, n_levels: &[usize]) -> Result<Booster> {
+        // Contributions add up twice the votes' changes on every path, in 32 bits.
+        let top_votes = self.trees.iter().map(|tree| u64::from(tree.votes.iter().copied().max().unwrap_or(0)));
+        require(top_votes.sum::<u64>() * 2 * u64::from(MAX_DEPTH) <= i32::MAX as u64)?;
+        Ok(Booster {
+            rates: target_encodings(self.target_codes, n_levels)?,
+            trees: self.trees.into_iter().map(|tree| tree.check(n_encoded)).collect::<Result<_>>()?,
+            calibration: self.calibration.check()?,
+            walk: Default::default(),
+            paths: Default::default(),
+        })
+    }
+}
+
+impl KnotsRecord {
+    fn new(knots: &Knots) -> Self {
+        let (keys, values) = knots.0.iter().copied().unzip();
+        Self { keys, values }
+    }
+
+    fn check(self) -> Result<Knots> {
+        require(!self.keys.is_empty() && self.keys.len() == self.values.len())?;
+        require(self.values.iter().all(|value| value.abs() < f64::MAX / 8.0))?;
+        Ok(Knots(self.keys.into_iter().zip(self.values).collect()))
     }
 }
 
@@ -256,11 +313,8 @@ impl TreeRecord {
 
 impl From<&Blend> for BlendRecord {
     fn from(blend: &Blend) -> Self {
-        let [forest, given] = blend.ranks.each_ref().map(|knots| {
-            let (keys, values) = knots.iter().copied().unzip();
-            KnotsRecord { keys, values }
-        });
-        Self { forest, given }
+        let [forest, given] = blend.terms.each_ref().map(KnotsRecord::new);
+        Self { forest, given, weights: blend.weights }
     }
 }
 
@@ -268,11 +322,6 @@ impl TryFrom<BlendRecord> for Blend {
     type Error = Error;
 
     fn try_from(record: BlendRecord) -> Result<Self> {
-        let knots = |KnotsRecord { keys, values }| {
-            require(!keys.is_empty() && keys.len() == values.len())?;
-            require(values.iter().all(|value| value.abs() < f64::MAX / 8.0))?;
-            Ok(keys.into_iter().zip(values).collect())
-        };
-        Ok(Self { ranks: [knots(record.forest)?, knots(record.given)?] })
+        Ok(Self { terms: [record.forest.check()?, record.given.check()?], weights: record.weights })
     }
 }

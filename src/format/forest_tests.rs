@@ -42,7 +42,9 @@ fn with_forest(job: impl FnOnce(&[Column], &[Vec<Value>], Forest)) {
         let number = |column: &Column| Value::Number(column.slice(row, 1).read(&mut Vec::new())[0]);
         columns.iter().map(|column| column.text(row).map_or_else(|| number(column), Value::Text)).collect()
     };
-    let forest = Forest::grow(&columns, &Examples { rows: (0..4000).collect(), labeled, folds }, 0).0;
+    let examples = Examples { rows: (0..4000).collect(), labeled, folds };
+    let mut forest = Forest::grow(&columns, &examples, 0).0;
+    forest.refine(&columns, &examples, 0);
     job(&columns, &(0..ROWS).map(row).collect::<Vec<_>>(), forest);
 }
 
@@ -61,18 +63,28 @@ fn the_forest_scores_as_the_reference_does_before_and_after_saving() {
         let held_out: Vec<f64> =
             rows.iter().zip(&folds).map(|(row, &own)| reference::lift(&record, row, own)).collect();
         let new: Vec<f64> = rows.iter().map(|row| reference::lift(&record, row, None)).collect();
+        let sharpened: Vec<f64> = rows.iter().map(|row| reference::sharpened(&record, row)).collect();
+        let contributions = grown.contributions(columns, 2).unwrap();
+        assert!(grown.lifts(columns, &folds) == held_out && grown.sharpened(columns) == sharpened);
         at_every_level(|level| {
-            for forest in [&grown, &loaded] {
-                assert!(forest.lifts(columns, &folds) == held_out && forest.predict(columns) == new, "{level}");
-            }
+            assert!(loaded.lifts(columns, &folds) == held_out && loaded.predict(columns) == new, "{level}");
+            assert!(loaded.sharpened(columns) == sharpened, "{level}");
+            assert!(loaded.contributions(columns, 2).unwrap() == contributions, "{level}");
         });
     });
 }
 
 #[test]
+fn every_level_grows_the_same_trees() {
+    let mut records = Vec::new();
+    at_every_level(|_| with_forest(|_, _, forest| records.push(ForestRecord::from(&forest))));
+    assert!(records.iter().all(|record| *record == records[0]));
+}
+
+#[test]
 fn a_record_whose_parts_disagree_is_refused() {
     with_forest(|_, _, forest| {
-        let faults: [fn(&mut ForestRecord); 11] = [
+        let faults: [fn(&mut ForestRecord); 13] = [
             |record| record.features.truncate(5),
             |record| record.crosses[0].features[0] = 5,
             |record| record.crosses[0].sizes[0] = 0,
@@ -83,6 +95,8 @@ fn a_record_whose_parts_disagree_is_refused() {
             |record| record.learners[0].tree.left_children[0] = u16::MAX,
             |record| record.learners[0].tree.encoded_features[0] = 999,
             |record| record.learners[0].tree.votes.truncate(1),
+            |record| record.booster.as_mut().unwrap().calibration.keys.clear(),
+            |record| record.booster.as_mut().unwrap().trees[0].votes[0] = 65_000_000,
             |record| record.tree_weight = f64::NAN,
         ];
         for (index, fault) in faults.into_iter().enumerate() {

@@ -60,6 +60,7 @@ impl From<ForestV1> for ForestRecord {
             tree_weight,
             linear_weight,
             linear_mean,
+            booster: None,
         }
     }
 }
@@ -110,6 +111,6 @@ impl From<BlendV1> for BlendRecord {
             let (keys, values) = knots.into_iter().unzip();
             KnotsRecord { keys, values }
         });
-        Self { forest, given }
+        Self { forest, given, weights: [0.0; 2] }
     }
 }

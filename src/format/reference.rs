@@ -1,6 +1,6 @@
 //! What the saved forest and blend mean: a scorer of one row at a time, which reads only the records.
 
-use super::forest::{BinsRecord, BlendRecord, FeatureRecord, ForestRecord, KnotsRecord, LearnerRecord};
+use super::forest::{BinsRecord, BlendRecord, FeatureRecord, ForestRecord, KnotsRecord, LinearRecord, TreeRecord};
 use crate::stats::ranks::rank_key;
 use crate::table::numerals;
 use crate::table::values::{number_key, text_key};
@@ -18,18 +18,36 @@ pub fn lift(forest: &ForestRecord, row: &[Value], folds: Option<u32>) -> f64 {
     let (mut trees, mut linear) = (0.0, 0.0);
     for (index, learner) in (0..).zip(&forest.learners) {
         let weight = folds.map_or(0.5, |folds| f64::from(folds >> (index / 2) & 1 != index % 2));
-        let encoded = with_own_codes(learner, &levels, &codes);
-        let (tree, mut node) = (&learner.tree, 0);
-        while tree.thresholds[node] < 127 {
-            let goes_right = encoded[tree.encoded_features[node] as usize] > tree.thresholds[node];
-            node = usize::from(tree.left_children[node]) + usize::from(goes_right);
-        }
-        trees += weight * f64::from(tree.votes[node]);
+        let encoded = with_own_codes(&learner.target_codes, learner.linear.as_ref(), &levels, &codes);
+        trees += weight * f64::from(vote(&learner.tree, &encoded));
         linear += weight * f64::from(encoded[0]);
     }
     let root = trees * forest.tree_weight + (linear - forest.linear_mean) * forest.linear_weight;
     let positive = (root + (root * root + 0.01).sqrt()) / 2.0;
     positive * positive
+}
+
+/// A new row's lift with the boosted trees too.
+pub fn sharpened(forest: &ForestRecord, row: &[Value]) -> f64 {
+    let (lift, (levels, codes)) = (lift(forest, row, None), encode(forest, row));
+    let Some(booster) = &forest.booster else { return lift };
+    let encoded = with_own_codes(&booster.target_codes, None, &levels, &codes);
+    let votes: u32 = booster.trees.iter().map(|tree| vote(tree, &encoded)).sum();
+    interpolate(&booster.calibration, f64::from(votes) / 65536.0 + libm::log(lift))
+}
+
+/// The score of a row that has a lift from the forest and a given score.
+pub fn blended(blend: &BlendRecord, lift: f64, given: f64) -> f64 {
+    interpolate(&blend.forest, lift) + interpolate(&blend.given, given)
+}
+
+fn vote(tree: &TreeRecord, encoded: &[u8]) -> u32 {
+    let mut node = 0;
+    while tree.thresholds[node] < 127 {
+        let goes_right = encoded[tree.encoded_features[node] as usize] > tree.thresholds[node];
+        node = usize::from(tree.left_children[node]) + usize::from(goes_right);
+    }
+    tree.votes[node]
 }
 
 /// The row's level in each target encoding, and the codes that all learners share.
@@ -70,11 +88,11 @@ fn bin(bins: &BinsRecord, number: f64) -> Vec<u8> {
 }
 
 /// All encoded features, as one learner sees them.
-fn with_own_codes(learner: &LearnerRecord, levels: &[usize], codes: &[u8]) -> Vec<u8> {
+fn with_own_codes(target_codes: &[Vec<u8>], linear: Option<&LinearRecord>, levels: &[usize], codes: &[u8]) -> Vec<u8> {
     let mut encoded = vec![0];
-    encoded.extend(learner.target_codes.iter().zip(levels).map(|(codes, &level)| codes[level]));
+    encoded.extend(target_codes.iter().zip(levels).map(|(codes, &level)| codes[level]));
     encoded.extend(codes);
-    if let Some(linear) = &learner.linear {
+    if let Some(linear) = linear {
         let terms = linear.weights.iter().zip(&encoded).map(|(&weight, &code)| i32::from(weight) * i32::from(code));
         let centred = terms.sum::<i32>().wrapping_sub(linear.mean) as f32;
         encoded[0] = (centred * linear.scale + 64.0).clamp(0.0, 127.0).round_ties_even() as u8;
@@ -82,13 +100,10 @@ fn with_own_codes(learner: &LearnerRecord, levels: &[usize], codes: &[u8]) -> Ve
     encoded
 }
 
-/// The score of a row that has a lift from the forest and a given score.
-pub fn blended(blend: &BlendRecord, lift: f64, given: f64) -> f64 {
-    let interpolate = |KnotsRecord { keys, values }: &KnotsRecord, key: i64| {
-        let n_before = keys.iter().filter(|&&knot| knot < key).count();
-        let (before, after) = (n_before.saturating_sub(1), n_before.min(keys.len() - 1));
-        let (part, whole) = (keys[after].abs_diff(key), keys[after].abs_diff(keys[before]).max(1));
-        values[after] + (values[before] - values[after]) * part as f64 / whole as f64
-    };
-    interpolate(&blend.forest, rank_key(lift)) + interpolate(&blend.given, rank_key(given))
+fn interpolate(KnotsRecord { keys, values }: &KnotsRecord, score: f64) -> f64 {
+    let key = rank_key(score);
+    let n_before = keys.iter().filter(|&&knot| knot < key).count();
+    let (before, after) = (n_before.saturating_sub(1), n_before.min(keys.len() - 1));
+    let (part, whole) = (keys[after].abs_diff(key), keys[after].abs_diff(keys[before]).max(1));
+    values[after] + (values[before] - values[after]) * part as f64 / whole as f64
 }

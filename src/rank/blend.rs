@@ -1,72 +1,67 @@
-//! One ranking from the forest's and the user's.
+//! One ranking from the forest's and the user's, by stacking (Wolpert 1992; Breiman 1996).
 
-use crate::stats::ranks::{Ranked, rank_key, score_of};
+use super::forest::contributions::{Contribution, keep_largest};
+use super::forest::knots::Knots;
+use crate::stats::logistic::{Case, Logistic, Prior};
+use crate::stats::ranks::Ranked;
 
-/// A given score is worth as much as trees on this many of the group's own rows, until the labels say otherwise.
-const WORTH_OF_A_SCORE: f64 = 3000.0;
-/// A lead of this many standard errors in AUC multiplies a ranking's weight by e.
-const LEAD_SCALE: f64 = 2.0;
-/// The weaker ranking keeps enough weight to break the other's ties.
-const LONGEST_LEAD: f64 = 18.0;
-/// The most knots of each score's distribution function.
-const KNOTS: usize = 1024;
+/// Each ranking keeps enough weight to break the other's ties. Where the labels favour neither, the given one leads.
+const LEAST_WEIGHTS: [f64; 2] = [1e-5, 1e-3];
 
-/// A weighted sum of the ranks under two scores, whose scales may have nothing in common.
+/// A weighted sum of two Savage scores, -ln(share of rows that score higher). They need no common scale, and unlike
+/// plain ranks they tell the top 0.1% from the top 1%.
 #[derive(Clone)]
 pub struct Blend {
-    /// For each score, the rank keys of some quantiles with their weighted mid-ranks from the bottom.
-    pub ranks: [Vec<(i64, f64)>; 2],
+    /// For the forest's score and the given one, the Savage score times its weight.
+    pub terms: [Knots; 2],
+    pub weights: [f64; 2],
 }
 
 impl Blend {
     /// `scores` are the forest's and the given ones, and must not be empty.
     pub fn learn(scores: [&[f64]; 2], labeled: &[bool]) -> Self {
-        let [own, given] = scores.map(|scores| Ranked::new(scores, labeled));
-        let lead = (own.auc_z() - given.auc_z()).clamp(-LONGEST_LEAD, LONGEST_LEAD);
-        let weights = [labeled.len() as f64 * libm::exp(lead / LEAD_SCALE), WORTH_OF_A_SCORE];
-        let knots = |(ranked, weight): (Ranked, f64)| {
-            let (mut knots, mut above, mut next) = (Vec::new(), 0, 0);
-            for (key, tie) in ranked.ties() {
-                let middle = above as f64 + f64::from(tie.rows) / 2.0;
-                above += tie.rows as usize;
-                if above > next || above == labeled.len() {
-                    knots.push((key, weight * (labeled.len() as f64 - middle)));
-                    // The top, where c is read, keeps every rank.
-                    next = above + (labeled.len() / KNOTS).min(above / 16);
-                }
-            }
-            level_around_zero(knots)
-        };
-        Self { ranks: [(own, weights[0]), (given, weights[1])].map(knots) }
+        let savage = |above: f64| libm::log(labeled.len() as f64 / above);
+        let mut terms = scores.map(|scores| Knots::new(&Ranked::new(scores, labeled), labeled.len(), savage));
+        // Savage scores have a mean of about 1.
+        let centred = |row: usize| [terms[0].at(scores[0][row]) - 1.0, terms[1].at(scores[1][row]) - 1.0, 1.0];
+        let weights = weights(&(0..labeled.len()).map(centred).collect::<Vec<_>>(), labeled);
+        for (knots, weight) in terms.iter_mut().zip(weights) {
+            knots.0.iter_mut().for_each(|knot| knot.1 *= weight);
+        }
+        Self { terms, weights }
     }
 
-    pub fn of(&self, scores: [f64; 2]) -> f64 {
-        let rank = |(knots, score): (&Vec<(i64, f64)>, f64)| {
-            let key = rank_key(score);
-            let next = knots.partition_point(|knot| knot.0 < key);
-            let (high, low) = (knots[next.saturating_sub(1)], knots[next.min(knots.len() - 1)]);
-            low.1 + (high.1 - low.1) * low.0.abs_diff(key) as f64 / low.0.abs_diff(high.0).max(1) as f64
-        };
-        self.ranks.iter().zip(scores).map(rank).sum()
+    pub fn of(&self, [own, given]: [f64; 2]) -> f64 {
+        self.terms[0].at(own) + self.terms[1].at(given)
+    }
+
+    /// Scales a row's `largest` contributions by the forest's share of the weight, and lets the `given` score compete
+    /// with them as feature number `feature`.
+    pub fn add_contribution(&self, given: f64, feature: u32, largest: &mut [Contribution]) {
+        let [own_weight, given_weight] = self.weights;
+        largest.iter_mut().for_each(|one| one.value *= (own_weight / (own_weight + given_weight)) as f32);
+        keep_largest(largest, Contribution { feature, value: (self.terms[1].at(given) - given_weight) as f32 });
     }
 }
 
-/// Interpolation between rank keys is nearly logarithmic, so 1e-12 lies most of the way from 0 to the next knot. A
-/// knot on either side of 0, a thousandth of the way there, keeps a rounding error from changing its rank.
-fn level_around_zero(mut knots: Vec<(i64, f64)>) -> Vec<(i64, f64)> {
-    const NEAR: f64 = 1e-3;
-    if let Ok(zero) = knots.binary_search_by_key(&rank_key(0.0), |knot| knot.0) {
-        let rank = knots[zero].1;
-        let near = |&(key, next): &(i64, f64)| (rank_key(NEAR * score_of(key)), rank + NEAR * (next - rank));
-        let [above, below] = [zero.wrapping_sub(1), zero + 1].map(|next| knots.get(next).map(near));
-        knots.splice(zero..=zero, [above, Some(knots[zero]), below].into_iter().flatten());
-    }
-    knots
+/// The slopes of a logistic regression of the labels. The forest's is lowered by its standard error, and the given
+/// score's is refitted, so that features which add nothing take nothing from a good score.
+fn weights(rows: &[[f64; 3]], labeled: &[bool]) -> [f64; 2] {
+    let cases = rows.iter().zip(labeled).map(|(terms, &labeled)| Case { terms, outcome: labeled.into(), weight: 1.0 });
+    let n_labeled = labeled.iter().filter(|&&labeled| labeled).count() as f64;
+    let log_odds = libm::log((n_labeled + 0.5) / (labeled.len() as f64 - n_labeled + 0.5));
+    let slope = Prior { mean: 0.0, precision: 1.0 };
+    let fit = Logistic::fit(&cases.collect::<Vec<_>>(), &[slope, slope, Prior { mean: log_odds, precision: 1e-3 }]);
+    let (slopes, covariances) = (&fit.coefficients, fit.information.solve(&[1.0, 0.0, 0.0]));
+    let own = (slopes[0] - covariances[0].sqrt()).max(0.0);
+    let given = (slopes[1] + (own - slopes[0]) * covariances[1] / covariances[0]).max(0.0);
+    [own + LEAST_WEIGHTS[0], given + LEAST_WEIGHTS[1]]
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::kernels::random::{Random, fraction};
 
     #[test]
     fn the_better_score_leads_on_any_scale_and_the_other_breaks_its_ties() {
@@ -88,5 +83,16 @@ mod tests {
                 assert!((blend.of([1.0, moved]) - blend.of([1.0, score])).abs() < 1e-3 * step, "{moved}");
             }
         }
+    }
+
+    #[test]
+    fn a_noisy_copy_of_a_good_score_leaves_its_top_rows_on_top() {
+        let mut random = Random::new(0);
+        let mut uniform = || fraction(random.bits());
+        let given: Vec<f64> = (0..100_000).map(|_| uniform()).collect();
+        let labeled: Vec<bool> = given.iter().map(|&score| uniform() < 0.5 * score.powi(100)).collect();
+        let own: Vec<f64> = given.iter().map(|score| score + 0.02 * uniform()).collect();
+        let blend = Blend::learn([&own, &given], &labeled);
+        assert!(blend.of([1.0, 0.999]) > blend.of([1.02, 0.995]), "{:?}", blend.weights);
     }
 }

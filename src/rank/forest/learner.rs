@@ -37,6 +37,10 @@ impl<'a> Table<'a> {
         }
     }
 
+    pub fn n_lanes(&self) -> usize {
+        self.n_own_lanes() + self.lanes.len()
+    }
+
     pub fn n_own_lanes(&self) -> usize {
         FIRST_RATE_LANE + self.levels.len()
     }

@@ -2,8 +2,11 @@
 
 pub mod binning;
 mod bins;
+pub mod boosting;
 pub mod coding;
+pub mod contributions;
 pub mod crossing;
+pub mod knots;
 pub mod learner;
 pub mod matrix;
 pub mod projection;
@@ -22,7 +25,9 @@ mod walk;
 
 use std::sync::OnceLock;
 
+use boosting::Booster;
 use coding::{Coded, Coding};
+use contributions::{Contribution, Paths};
 use crossing::Cross;
 use learner::{FIRST_RATE_LANE, Learner, Table};
 use training::{Grower, Training};
@@ -63,6 +68,7 @@ pub struct Forest {
     /// Two for each round, grown on its first and second fold.
     pub learners: Vec<Learner>,
     pub stacking: Stacking,
+    pub booster: Option<Booster>,
     /// For new rows and for held-out ones, laid out at their first use.
     pub walks: [OnceLock<Walk>; 2],
 }
@@ -113,7 +119,17 @@ impl Forest {
         let stacking = Stacking::learn(&votes, &examples.labeled, n_rounds);
         let lifts = stacking.lifts(&votes);
         let walks = [OnceLock::new(), walk.into()];
-        (Self { codings, crosses, precisions: training.precisions, learners, stacking, walks }, lifts)
+        (Self { codings, crosses, precisions: training.precisions, learners, stacking, booster: None, walks }, lifts)
+    }
+
+    /// Adds boosted trees, for `sharpened` and `contributions`. The arguments must be those of `grow`.
+    pub fn refine(&mut self, features: &[Column], examples: &Examples, seed: u64) {
+        let (coded, n_rows) = (self.encode(features, &examples.rows), examples.rows.len());
+        let lifts = self.lifts_of::<2>(&Table::new(&coded, n_rows, &examples.folds));
+        let one_fold: Vec<u32> = examples.folds.iter().map(|folds| folds & !1).collect();
+        let table = Table::new(&coded, n_rows, &one_fold);
+        let training = Training::new(&table, &n_levels(&self.codings, &self.crosses), 1, &examples.labeled);
+        self.booster = Some(Booster::grow(&training, &lifts, seed));
     }
 
     /// The label rate of each row that has folds as a multiple of the overall one, from the trees that never saw it.
@@ -127,34 +143,63 @@ impl Forest {
             let (rows, folds): (Vec<u32>, Vec<u32>) = wanted.unzip();
             if !rows.is_empty() {
                 rows.iter()
-                    .zip(self.lifts_of::<2>(features, &rows, &folds))
+                    .zip(self.lifts_of::<2>(&Table::new(&self.encode(features, &rows), rows.len(), &folds)))
                     .for_each(|(&row, lift)| lifts[(row - first) as usize] = lift);
             }
         });
         lifts
     }
 
-    /// Each new row's lift from all the trees, on the scale of `lifts`.
+    /// Each new row's lift from all the trees. In each class it is spread much as the held-out ones are.
     pub fn predict(&self, features: &[Column]) -> Vec<f64> {
-        let (piece, mut lifts) = (rows_per_piece(features), vec![0.0; features[0].len]);
-        parallel::map(
-            lifts.len() * features.len(),
-            lifts.chunks_mut(piece).zip((0..).step_by(piece)),
-            |(lifts, first)| {
-                let rows: Vec<u32> = (first..).take(lifts.len()).collect();
-                lifts.copy_from_slice(&self.lifts_of::<1>(features, &rows, &[]));
-            },
-        );
-        lifts
+        self.of_new_rows(features, 1, |table, lifts| lifts.copy_from_slice(&self.lifts_of::<1>(table)))
     }
 
-    fn lifts_of<const N: usize>(&self, features: &[Column], rows: &[u32], folds: &[u32]) -> Vec<f64> {
+    /// The best ranking of new rows, on the same scale. It parts the classes better than the held-out lifts did, so it
+    /// can't be compared with their histogram.
+    pub fn sharpened(&self, features: &[Column]) -> Vec<f64> {
+        self.of_new_rows(features, 1, |table, lifts| {
+            lifts.copy_from_slice(&self.lifts_of::<1>(table));
+            self.booster.iter().for_each(|booster| booster.sharpen(table, lifts));
+        })
+    }
+
+    /// Each row's `n` largest contributions, in order. Places beyond the number of features hold minus infinity.
+    ///
+    /// None before `refine`. `n` must not be 0.
+    pub fn contributions(&self, features: &[Column], n: usize) -> Option<Vec<Contribution>> {
+        let booster = self.booster.as_ref()?;
+        let paths = booster.paths.get_or_init(|| Paths::new(&booster.trees, &self.lane_features().collect::<Vec<_>>()));
+        Some(self.of_new_rows(features, n, |table, largest| {
+            contributions::fill(booster, paths, table, features.len(), largest);
+        }))
+    }
+
+    /// `per_row` results for each row, which `fill` writes for one piece of the rows at a time.
+    fn of_new_rows<T>(&self, features: &[Column], per_row: usize, fill: impl Fn(&Table, &mut [T]) + Sync) -> Vec<T>
+    where
+        T: Clone + Default + Send,
+    {
+        let (piece, mut found) = (rows_per_piece(features), vec![T::default(); features[0].len * per_row]);
+        let pieces = found.chunks_mut(piece * per_row).zip((0..).step_by(piece));
+        parallel::map(features[0].len * features.len(), pieces, |(found, first)| {
+            let rows: Vec<u32> = (first..).take(found.len() / per_row).collect();
+            fill(&Table::new(&self.encode(features, &rows), rows.len(), &[]), found);
+        });
+        found
+    }
+
+    fn encode(&self, features: &[Column], rows: &[u32]) -> Vec<Coded> {
         let code = |(coding, &column): (&Coding, _)| coding.apply(column, rows);
         let mut coded: Vec<Coded> = self.codings.iter().zip(features).map(code).collect();
         self.crosses.iter().for_each(|cross| coded.push(cross.code(&coded, rows.len())));
-        let (table, stages) = (Table::new(&coded, rows.len(), folds), self.learners.as_chunks::<N>().0);
+        coded
+    }
+
+    fn lifts_of<const N: usize>(&self, table: &Table) -> Vec<f64> {
+        let stages = self.learners.as_chunks::<N>().0;
         let walk = self.walks[N - 1].get_or_init(|| learner::plan(stages, table.n_own_lanes()));
-        self.stacking.lifts(&Votes::cast(&table, stages, walk))
+        self.stacking.lifts(&Votes::cast(table, stages, walk))
     }
 
     /// Each feature's share of the splits' gain. All are 0 if no split gained more than chance would.

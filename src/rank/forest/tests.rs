@@ -41,3 +41,40 @@ fn a_new_row_gets_the_mean_of_what_either_fold_would_give_it() {
         }
     });
 }
+
+#[test]
+fn boosting_keeps_the_scale_and_the_held_out_lifts_and_finds_the_cause() {
+    let (values, examples) = data();
+    with_columns(&values, |columns| {
+        let (mut forest, lifts) = Forest::grow(columns, &examples, 0);
+        let before = forest.predict(columns);
+        assert!(forest.contributions(columns, 1).is_none() && forest.sharpened(columns) == before);
+        forest.refine(columns, &examples, 0);
+        assert_eq!(forest.predict(columns), before);
+        let [held_out, sharpened] = [lifts, forest.sharpened(columns)].map(|lifts| lifts.iter().sum::<f64>());
+        assert!((sharpened / held_out - 1.0).abs() < 0.02, "{sharpened} {held_out}");
+        let contributions = forest.contributions(columns, 3).unwrap();
+        assert!(contributions.chunks(3).all(|largest| largest.is_sorted_by(|a, b| a.value >= b.value)));
+        let positives = contributions.iter().step_by(3).zip(&values[0]).filter(|(_, cause)| **cause > 0.75);
+        let of_cause: Vec<f32> =
+            positives.map(|(first, _)| if first.feature == 0 { first.value } else { 0.0 }).collect();
+        assert!(of_cause.iter().filter(|&&value| value > 0.0).count() * 100 > 97 * of_cause.len());
+        // The cause takes the odds of a label from 15:85 to even.
+        let mean = of_cause.iter().sum::<f32>() / of_cause.len() as f32;
+        assert!((mean - (85.0f32 / 15.0).ln()).abs() < 0.4, "{mean}");
+    });
+}
+
+#[test]
+fn boosting_gives_numbers_for_any_count_of_labels() {
+    let (values, mut examples) = data();
+    for n_labeled in [0, 1, ROWS - 1, ROWS] {
+        examples.labeled = (0..ROWS).map(|row| row < n_labeled).collect();
+        with_columns(&values, |columns| {
+            let mut forest = Forest::grow(columns, &examples, 0).0;
+            forest.refine(columns, &examples, 0);
+            assert!(forest.sharpened(columns).iter().all(|lift| lift.is_finite()));
+            assert!(forest.contributions(columns, 3).unwrap().iter().all(|one| one.value.is_finite()));
+        });
+    }
+}

@@ -6,7 +6,7 @@ use super::projection::{self, PROJECTION_LANE, Projection};
 use super::strip::RUN;
 use super::summary::LaneSummary;
 use super::target_encoding::{LevelCounts, Sides, TargetEncoding};
-use super::tree::{self, Tree};
+use super::tree::{self, Limits, Tree};
 use crate::kernels::parallel;
 use crate::kernels::random::{Random, mix};
 use crate::kernels::simd::vectorized;
@@ -18,13 +18,13 @@ const ROUNDS_PER_PLAIN: usize = 4;
 /// What all rounds share when they learn.
 pub struct Training<'a> {
     table: &'a Table<'a>,
-    labeled: &'a [bool],
+    pub labeled: &'a [bool],
     /// The unlabelled rows, and the labelled ones.
-    classes: [Vec<u32>; 2],
+    pub classes: [Vec<u32>; 2],
     rated: Vec<LevelCounts<'a>>,
     pub precisions: Vec<f32>,
     /// The highest threshold of each lane that still leaves a code above it.
-    top_thresholds: Vec<Block>,
+    pub top_thresholds: Vec<Block>,
     /// Sets of thresholds that each node tries.
     n_tries: usize,
 }
@@ -68,7 +68,7 @@ fn deal(rows: impl ExactSizeIterator<Item = (u32, bool)>, [first, second]: &mut 
 /// One thread's copy of the rows, whose own lanes each round fills anew, and the buffers that rounds reuse.
 pub struct Grower<'a> {
     training: &'a Training<'a>,
-    matrix: Matrix,
+    pub matrix: Matrix,
     /// Each half's rows, the unlabelled ones first.
     rows: [Vec<u32>; 2],
     own_lanes: Vec<Vec<u8>>,
@@ -98,10 +98,22 @@ impl<'a> Grower<'a> {
                 vectorized!(simd => Projection::learn(simd, matrix, rows, n_labeled, &training.precisions, &mut self.projections))
             });
             let (random, tops) = (&mut Random::new(mix(seed, (2 * round + half) as u64)), &training.top_thresholds);
+            let limits = Limits::new(rows.len(), n_labeled, training.n_tries);
             let tree =
-                vectorized!(simd => Tree::grow(simd, matrix, (rows, n_labeled), tops, training.n_tries, random, &mut self.trees));
+                vectorized!(simd => Tree::grow(simd, matrix, (rows, n_labeled), tops, limits, random, &mut self.trees));
             Learner { rates: std::mem::take(&mut rates[half]), projection, tree }
         })
+    }
+
+    /// The rates that the first round's first fold learns, whose lanes it writes.
+    pub fn rate_first_fold(&mut self) -> Vec<TargetEncoding> {
+        let n_labeled = self.cut(0);
+        let [rates, _] = self.rate(0, n_labeled);
+        rates
+    }
+
+    pub fn lanes(&self) -> Vec<&[u8]> {
+        all_lanes(&self.own_lanes, self.training)
     }
 
     /// Returns the number of labelled rows in each half.

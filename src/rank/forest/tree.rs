@@ -5,7 +5,7 @@ use fearless_simd::Simd;
 use super::matrix::{Block, LANES, Matrix, TOP_CODE};
 use super::split::{Choice, partition};
 use super::splitter::Splitter;
-use super::walk::{Planner, Span, Test};
+use super::walk::{Planner, ROOTS, Span, Test, Walk};
 use crate::kernels::float::ln_1p;
 use crate::kernels::random::Random;
 
@@ -60,16 +60,18 @@ pub struct Scratch {
 }
 
 /// How far a tree grows, and how much it trusts a small node.
-struct Limits {
-    base_rate: f32,
+pub struct Limits {
+    pub base_rate: f32,
     /// A node's rate is pulled toward its parent's with the weight of this many rows.
-    pull: f32,
-    min_leaf: f32,
-    max_depth: u32,
+    pub pull: f32,
+    pub min_leaf: f32,
+    pub max_depth: u32,
+    /// Sets of thresholds that each node tries.
+    pub n_tries: usize,
 }
 
 impl Limits {
-    fn new(n_rows: usize, n_labeled: usize) -> Self {
+    pub fn new(n_rows: usize, n_labeled: usize, n_tries: usize) -> Self {
         let base_rate = n_labeled as f32 / n_rows.max(1) as f32;
         Self {
             base_rate,
@@ -77,6 +79,7 @@ impl Limits {
             min_leaf: (n_rows / ROWS_PER_LEAF_ROW).min(n_labeled / LABELS_PER_LEAF_ROW).clamp(MIN_LEAF[0], MIN_LEAF[1])
                 as f32,
             max_depth: DEPTHS[usize::from(n_rows > MANY_ROWS)],
+            n_tries,
         }
     }
 
@@ -104,19 +107,17 @@ impl Limits {
 
 impl Tree {
     /// Grows on `rows` of `matrix`, of which the last `n_labeled` are labelled. No threshold passes `top_thresholds`.
-    /// Each node tries `n_tries` sets of thresholds.
     #[inline(always)]
     pub fn grow<S: Simd>(
         simd: S,
         matrix: &Matrix,
         (rows, n_labeled): (&[u32], usize),
         top_thresholds: &[Block],
-        n_tries: usize,
+        limits: Limits,
         random: &mut Random,
         scratch: &mut Scratch,
     ) -> Self {
         let n_rows = rows.len();
-        let limits = Limits::new(n_rows, n_labeled);
         let Scratch { rows: [even, odd], open_nodes } = scratch;
         even.clear();
         even.extend(rows);
@@ -134,7 +135,7 @@ impl Tree {
             let (rows, next) = if depth % 2 == 0 { (&*even, &mut *odd) } else { (&*odd, &mut *even) };
             let rows = &rows[first..][..counts[0] + counts[1]];
             let (mut choice, mut threshold) = (Choice::default(), 0);
-            for _ in 0..n_tries {
+            for _ in 0..limits.n_tries {
                 let tried = splitter.best(simd, rows, counts);
                 if tried.0.gain > choice.gain {
                     (choice, threshold) = tried;
@@ -147,7 +148,8 @@ impl Tree {
             let (left, cut, pending) = (tree.nodes.len(), below[0] + below[1], open_nodes.len());
             let [unlabeled, labeled, size] = [counts[0], counts[1], rows.len()].map(|count| count as u32 as f32);
             let gain = ((choice.scaled_gain() - by_chance * unlabeled * labeled / size) / size).max(0.0);
-            tree.nodes[node] = Node { left: left as u16, lane: choice.lane as u32, threshold, vote: 0, gain };
+            tree.nodes[node] =
+                Node { left: left as u16, lane: choice.lane as u32, threshold, gain, ..tree.nodes[node] };
             for (node, first, counts) in [(left, first, below), (left + 1, first + cut, choice.above)] {
                 let rate = (counts[1] as f32 + limits.pull * rate) / ((counts[0] + counts[1]) as f32 + limits.pull);
                 tree.nodes.push(limits.leaf(node, rate));
@@ -184,12 +186,18 @@ impl Tree {
     }
 }
 
+/// Lays out trees that see the same codes, one to a stage.
+pub fn plan(trees: &[Tree]) -> Walk {
+    let mut planner = Planner::new(trees.iter().map(Tree::n_nodes).sum(), 0);
+    trees.iter().for_each(|tree| planner.round(tree.n_nodes(), |planner| tree.lay_out(ROOTS[0], planner)));
+    planner.finish()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
     use crate::kernels::simd::{at_every_level, vectorized};
     use crate::rank::forest::strip::{STRIP, Strip};
-    use crate::rank::forest::walk::ROOTS;
 
     #[test]
     fn a_vote_is_the_shrunken_rate_of_the_rows_on_its_path() {
@@ -202,7 +210,7 @@ mod tests {
             (Matrix::from_lanes(&lanes.iter().map(Vec::as_slice).collect::<Vec<_>>()), Scratch::default());
         let rows: Vec<u32> = (0..ROWS as u32).collect();
         let tops = [[TOP_CODE; LANES]];
-        let tree = vectorized!(simd => Tree::grow(simd, &matrix, (&rows, ROWS - UNLABELED), &tops, 3, &mut random, &mut scratch));
+        let tree = vectorized!(simd => Tree::grow(simd, &matrix, (&rows, ROWS - UNLABELED), &tops, Limits::new(ROWS, ROWS - UNLABELED, 3), &mut random, &mut scratch));
         assert!(tree.n_nodes() > 256, "{}", tree.n_nodes());
         let mut planner = Planner::new(tree.n_nodes(), 0);
         planner.round(0, |planner| ROOTS.into_iter().for_each(|root| tree.lay_out(root, planner)));
@@ -217,7 +225,7 @@ mod tests {
             found.push(votes);
         });
 
-        let limits = Limits::new(ROWS, ROWS - UNLABELED);
+        let limits = Limits::new(ROWS, ROWS - UNLABELED, 3);
         for row in (0..ROWS).step_by(197) {
             let (mut place, mut rate, mut members) = (0, limits.base_rate, (0..ROWS).collect::<Vec<_>>());
             while usize::from(tree.nodes[place].left) != place {

@@ -31,7 +31,7 @@ pub struct Votes {
 impl Votes {
     /// Sends the rows of `table` down `stages`, which `walk` lays out.
     pub fn cast<const N: usize>(table: &Table, stages: &[[Learner; N]], walk: &Walk) -> Self {
-        let (n_rows, n_lanes) = (table.n_rows, table.n_own_lanes() + table.lanes.len());
+        let (n_rows, n_lanes) = (table.n_rows, table.n_lanes());
         let mut votes = Self { trees: vec![0; n_rows], linear: vec![0; n_rows], per_round: (2 / N) as f64 };
         let pieces = votes.trees.chunks_mut(PIECE).zip(votes.linear.chunks_mut(PIECE)).zip((0..).step_by(PIECE));
         parallel::map(n_rows.saturating_sub(PIECE) * n_lanes, pieces, |((trees, linear), first)| {
