@@ -128,7 +128,7 @@ fn padded<T: Clone + Default>(mut values: Vec<T>) -> Vec<T> {
 
 impl From<&Forest> for ForestRecord {
     fn from(forest: &Forest) -> Self {
-        let n_encoded = forest.lane_features().count();
+        let n_encoded = forest.sources().count();
         let cross = |&Cross { features, sizes }| CrossRecord { features, sizes };
         Self {
             features: forest.codings.iter().map(FeatureRecord::from).collect(),
@@ -168,7 +168,7 @@ impl TryFrom<ForestRecord> for Forest {
         let booster = record.booster.map(|booster| booster.check(n_encoded, &n_levels)).transpose()?;
         let precisions = padded(record.precisions);
         let forest = Self { codings, crosses, precisions, learners, stacking, booster, walks: Default::default() };
-        require(!forest.codings.is_empty() && forest.lane_features().count() == n_encoded).map(|()| forest)
+        require(!forest.codings.is_empty() && forest.sources().count() == n_encoded).map(|()| forest)
     }
 }
 
@@ -282,7 +282,7 @@ impl TreeRecord {
     fn new(Tree { nodes }: &Tree) -> Self {
         Self {
             left_children: nodes.iter().map(|node| node.left).collect(),
-            encoded_features: nodes.iter().map(|node| node.lane).collect(),
+            encoded_features: nodes.iter().map(|node| node.feature).collect(),
             thresholds: nodes.iter().map(|node| node.threshold).collect(),
             votes: nodes.iter().map(|node| node.vote).collect(),
             gains: nodes.iter().map(|node| node.gain).collect(),
@@ -295,7 +295,7 @@ impl TreeRecord {
         require(n_nodes > 0 && [encoded_features.len(), thresholds.len(), votes.len(), gains.len()] == [n_nodes; 4])?;
         let mut depths = vec![0; n_nodes];
         let node = |at: usize| {
-            let (left, lane, threshold) = (left_children[at], encoded_features[at], thresholds[at]);
+            let (left, feature, threshold) = (left_children[at], encoded_features[at], thresholds[at]);
             if threshold < TOP_CODE {
                 // Each child comes after its one parent.
                 let (children, depth) = (usize::from(left)..usize::from(left) + 2, depths[at] + 1);
@@ -303,9 +303,9 @@ impl TreeRecord {
                 depths[children].fill(depth);
             }
             require(
-                (lane as usize) < n_encoded && votes[at] <= TOP_VOTE as u32 && (0.0..=f32::MAX).contains(&gains[at]),
+                (feature as usize) < n_encoded && votes[at] <= TOP_VOTE as u32 && (0.0..=f32::MAX).contains(&gains[at]),
             )?;
-            Ok(Node { left, lane, threshold, vote: votes[at], gain: gains[at] })
+            Ok(Node { left, feature, threshold, vote: votes[at], gain: gains[at] })
         };
         Ok(Tree { nodes: (0..n_nodes).map(node).collect::<Result<_>>()? })
     }

@@ -31,24 +31,24 @@ pub struct Binning {
 
 impl Binning {
     /// Appends the codes of `values` too. They must be in a random order, since only the first ones set the quantiles.
-    pub fn learn(values: &[f64], lanes: &mut Vec<u8>) -> Self {
+    pub fn learn(values: &[f64], encoded: &mut Vec<u8>) -> Self {
         let has_missing = values.iter().fold(false, |any, value| any | value.is_nan());
         if values.len() <= TOP_CODE.into() {
-            return Self::of_ranks(values, has_missing, lanes);
+            return Self::of_ranks(values, has_missing, encoded);
         }
         let binning = Self::of_quantiles(values, has_missing);
-        binning.code(values, lanes);
+        binning.code(values, encoded);
         binning
     }
 
     /// An edge above every value. The codes are then ranks, which put the values in order without a sort.
-    fn of_ranks(values: &[f64], has_missing: bool, lanes: &mut Vec<u8>) -> Self {
+    fn of_ranks(values: &[f64], has_missing: bool, encoded: &mut Vec<u8>) -> Self {
         let edges: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
-        let (mut binning, start) = (Self { middle: (edges.len() / 2) as u8, edges, has_missing }, lanes.len());
-        binning.code(values, lanes);
+        let (mut binning, start) = (Self { middle: (edges.len() / 2) as u8, edges, has_missing }, encoded.len());
+        binning.code(values, encoded);
         // Tied values share their first rank, and leave the others NaN.
         let mut by_rank = [f64::NAN; TOP_CODE as usize + 1];
-        for (&value, &rank) in values.iter().zip(&lanes[start..]).filter(|(value, _)| !value.is_nan()) {
+        for (&value, &rank) in values.iter().zip(&encoded[start..]).filter(|(value, _)| !value.is_nan()) {
             by_rank[usize::from(rank)] = value;
         }
         let (mut low, mut n_edges) = (by_rank[0], 0);
@@ -85,7 +85,7 @@ impl Binning {
         Self { edges: edges.into_iter().map(from_ordered).collect(), middle, has_missing }
     }
 
-    pub fn n_lanes(&self) -> usize {
+    pub fn n_encoded(&self) -> usize {
         1 + usize::from(self.has_missing)
     }
 
@@ -94,11 +94,11 @@ impl Binning {
     }
 
     /// Appends the values' codes and, if any value was missing when it was learned, their flags.
-    pub fn code(&self, values: &[f64], lanes: &mut Vec<u8>) {
-        lanes.reserve(values.len() * self.n_lanes() + STEP);
-        append_bins(&self.edges, self.middle, values, lanes);
+    pub fn code(&self, values: &[f64], encoded: &mut Vec<u8>) {
+        encoded.reserve(values.len() * self.n_encoded() + STEP);
+        append_bins(&self.edges, self.middle, values, encoded);
         if self.has_missing {
-            lanes.extend(values.iter().map(|value| u8::from(value.is_nan())));
+            encoded.extend(values.iter().map(|value| u8::from(value.is_nan())));
         }
     }
 }
@@ -202,14 +202,14 @@ mod tests {
         };
         let values: Vec<f64> = (0..40_001).map(&mut draw).collect();
         at_every_level(|level| {
-            let mut lanes = Vec::new();
-            let binning = Binning::learn(&values, &mut lanes);
+            let mut encoded = Vec::new();
+            let binning = Binning::learn(&values, &mut encoded);
             let below = |value: &f64| binning.edges.iter().filter(|&edge| edge < value).count() as u8;
             let codes = values.iter().map(|value| if value.is_nan() { binning.middle } else { below(value) });
             let expected: Vec<u8> = codes.chain(values.iter().map(|value| value.is_nan().into())).collect();
-            assert!(binning.edges.len() <= TOP_CODE.into() && lanes == expected, "{level}");
+            assert!(binning.edges.len() <= TOP_CODE.into() && encoded == expected, "{level}");
             for outermost in [0, binning.edges.len() as u8] {
-                let count = lanes[..values.len()].iter().filter(|&&code| code == outermost).count();
+                let count = encoded[..values.len()].iter().filter(|&&code| code == outermost).count();
                 assert!((1..=2 * FEWEST_IN_TAIL).contains(&count), "{count}");
             }
         });

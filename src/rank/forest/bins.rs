@@ -19,16 +19,16 @@ const CELLS: usize = 4096;
 const HAS_EDGE: u8 = 128;
 
 /// There are at most `TOP_CODE` edges, in any order. NaN gets the bin `missing`.
-pub fn append_bins(edges: &[f64], missing: u8, values: &[f64], lanes: &mut Vec<u8>) {
+pub fn append_bins(edges: &[f64], missing: u8, values: &[f64], encoded: &mut Vec<u8>) {
     if values.len() < FEWEST_SEARCHED || edges.len() < FEWEST_EDGES_SEARCHED {
-        count(edges, missing, values, lanes);
+        count(edges, missing, values, encoded);
     } else {
-        search(edges, missing, values, lanes);
+        search(edges, missing, values, encoded);
     }
 }
 
 /// Looks up each value's cell. Where that has edges, a binary search without branches goes on from the first.
-fn search(edges: &[f64], missing: u8, values: &[f64], lanes: &mut Vec<u8>) {
+fn search(edges: &[f64], missing: u8, values: &[f64], encoded: &mut Vec<u8>) {
     let mut sorted = [f64::INFINITY; 256];
     sorted.iter_mut().zip(edges).for_each(|(slot, edge)| *slot = edge.min(f64::INFINITY));
     sorted[..edges.len()].sort_unstable_by(f64::total_cmp);
@@ -69,7 +69,7 @@ fn search(edges: &[f64], missing: u8, values: &[f64], lanes: &mut Vec<u8>) {
                 }
             }
         });
-        lanes.extend_from_slice(&bins[..values.len()]);
+        encoded.extend_from_slice(&bins[..values.len()]);
     }
 }
 
@@ -80,13 +80,13 @@ fn look_up(table: &[u8; CELLS], cells: &[u16], bins: &mut [u8]) {
 }
 
 /// Compares each value with every edge.
-fn count(edges: &[f64], missing: u8, values: &[f64], lanes: &mut Vec<u8>) {
+fn count(edges: &[f64], missing: u8, values: &[f64], encoded: &mut Vec<u8>) {
     let (whole, rest) = values.as_chunks::<STEP>();
     let mut last = [0.0; STEP];
     last[..rest.len()].copy_from_slice(rest);
-    let start = lanes.len();
-    lanes.resize(start + values.len().next_multiple_of(STEP), 0);
-    vectorized!(simd => for (index, codes) in lanes[start..].as_chunks_mut::<STEP>().0.iter_mut().enumerate() {
+    let start = encoded.len();
+    encoded.resize(start + values.len().next_multiple_of(STEP), 0);
+    vectorized!(simd => for (index, codes) in encoded[start..].as_chunks_mut::<STEP>().0.iter_mut().enumerate() {
         let chunk = whole.get(index).unwrap_or(&last);
         let (mut values, mut counts) = ([f64x8::splat(simd, 0.0); 4], [i64x8::splat(simd, 0); 4]);
         for part in 0..4 {
@@ -102,7 +102,7 @@ fn count(edges: &[f64], missing: u8, values: &[f64], lanes: &mut Vec<u8>) {
             codes.iter_mut().zip(counts.to_array()).for_each(|(code, count)| *code = count as u8);
         }
     });
-    lanes.truncate(start + values.len());
+    encoded.truncate(start + values.len());
 }
 
 #[cfg(test)]

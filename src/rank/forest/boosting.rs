@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 
 use super::contributions::Paths;
 use super::knots::Knots;
-use super::learner::{FIRST_RATE_LANE, Table};
+use super::learner::{FIRST_RATE, Table};
 use super::strip::{STRIP, Strip};
 use super::target_encoding::TargetEncoding;
 use super::training::{Grower, Training};
@@ -53,10 +53,10 @@ impl Booster {
     pub fn grow(training: &Training, lifts: &[f64], seed: u64) -> Self {
         let (labeled, mut grower) = (training.labeled, Grower::new(training));
         let (n_rows, n_labeled, rates) = (labeled.len(), training.classes[1].len(), grower.rate_first_fold());
-        let (matrix, lanes) = (&grower.matrix, grower.lanes());
+        let (matrix, encoded) = (&grower.matrix, grower.encoded());
         let strip = |first: usize| {
-            let mut strip = Strip::new(lanes.len(), n_rows - first);
-            strip.load(0, &lanes, first..n_rows.min(first + STRIP));
+            let mut strip = Strip::new(encoded.len(), n_rows - first);
+            strip.load(0, &encoded, first..n_rows.min(first + STRIP));
             strip
         };
         let strips: Vec<Strip> = (0..n_rows).step_by(STRIP).map(strip).collect();
@@ -105,7 +105,7 @@ impl Booster {
     pub fn sharpen(&self, table: &Table, lifts: &mut [f64]) {
         let walk = self.walk.get_or_init(|| tree::plan(&self.trees));
         vectorized!(simd => {
-            let (mut strip, mut sets) = (Strip::new(table.n_lanes(), lifts.len()), walk.sets(simd));
+            let (mut strip, mut sets) = (Strip::new(table.n_encoded(), lifts.len()), walk.sets(simd));
             for (lifts, first) in lifts.chunks_mut(STRIP).zip((0..).step_by(STRIP)) {
                 let votes = &mut [0; STRIP][..lifts.len()];
                 self.load(table, first, &mut strip);
@@ -120,9 +120,9 @@ impl Booster {
     /// Fills `strip` with the rows of `table` from `first` on.
     pub fn load(&self, table: &Table, first: usize, strip: &mut Strip) {
         let rows = first..table.n_rows.min(first + STRIP);
-        strip.load(table.n_own_lanes(), &table.lanes, rows.clone());
-        for ((rates, levels), lane) in self.rates.iter().zip(&table.levels).zip(FIRST_RATE_LANE..) {
-            let (codes, sides) = strip.lane_mut(lane);
+        strip.load(table.n_learned(), &table.encoded, rows.clone());
+        for ((rates, levels), feature) in self.rates.iter().zip(&table.levels).zip(FIRST_RATE..) {
+            let (codes, sides) = strip.codes_mut(feature);
             vectorized!(simd => TargetEncoding::fill(simd, [rates], &levels[rows.clone()], sides, codes));
         }
     }

@@ -12,7 +12,7 @@ use crate::table::levels::{Level, Levels};
 use crate::table::numerals;
 use crate::table::values::{Values, number_key};
 
-/// The most levels of a text column that get a lane of their own.
+/// The most levels of a text column that get an encoded feature of their own.
 const MOST_FLAGS: usize = 6;
 /// A level with fewer rows than this says nothing that a held-out row could use.
 const FEWEST_ROWS_PER_LEVEL: u32 = 3;
@@ -53,8 +53,8 @@ impl From<Vec<u64>> for LevelIndex {
 /// A column's codes for some rows.
 #[derive(Default)]
 pub struct Coded {
-    /// One run of codes for each lane.
-    pub lanes: Vec<u8>,
+    /// One run of codes for each encoded feature.
+    pub encoded: Vec<u8>,
     /// Each row's level, with 0 for the rare ones. Empty unless trees learn the levels' rates.
     pub levels: Vec<u32>,
 }
@@ -68,8 +68,8 @@ impl Coding {
             Values::Numbers(_) => {
                 let values = column.gather(rows, &mut buffer);
                 let mut coded = Coded::default();
-                let binning = Binning::learn(values, &mut coded.lanes);
-                if !column.source.is_time && are_codes(values, &coded.lanes, trial) {
+                let binning = Binning::learn(values, &mut coded.encoded);
+                if !column.source.is_time && are_codes(values, &coded.encoded, trial) {
                     return Self::learn_text(column, rows);
                 }
                 (Self::Number(binning), coded)
@@ -93,7 +93,7 @@ impl Coding {
 
         let mut coded = Coded::default();
         for &flagged in common {
-            coded.lanes.extend(codes.iter().map(|&code| u8::from(code == flagged as u32)));
+            coded.encoded.extend(codes.iter().map(|&code| u8::from(code == flagged as u32)));
         }
         if !rated.is_empty() {
             let mut numbers = vec![0; levels.len()];
@@ -102,7 +102,7 @@ impl Coding {
         }
         let spelled = spelled.map(|numbers| {
             let values: Vec<f64> = codes.iter().map(|&code| numbers[code as usize]).collect();
-            Binning::learn(&values, &mut coded.lanes)
+            Binning::learn(&values, &mut coded.encoded)
         });
         let keys = |chosen: &[usize]| chosen.iter().map(|&at| levels[at].key).collect::<Vec<u64>>();
         (Self::Text { common: keys(common), index: keys(rated).into(), spelled }, coded)
@@ -110,18 +110,18 @@ impl Coding {
 
     pub fn apply(&self, column: Column, rows: &[u32]) -> Coded {
         let mut buffer = Vec::new();
-        let lanes = match (self, column.values()) {
+        let encoded = match (self, column.values()) {
             (Self::Text { common, index, spelled }, _) => {
                 let mut coded = text_codes(column.gather_keys(rows, &mut buffer), common, index);
                 if let Some(binning) = spelled {
-                    binning.code(&spelled_at(column, rows), &mut coded.lanes);
+                    binning.code(&spelled_at(column, rows), &mut coded.encoded);
                 }
                 return coded;
             }
             (Self::Number(binning), _) => {
-                let mut lanes = Vec::new();
-                binning.code(column.gather(rows, &mut buffer), &mut lanes);
-                lanes
+                let mut encoded = Vec::new();
+                binning.code(column.gather(rows, &mut buffer), &mut encoded);
+                encoded
             }
             (Self::Flag, Values::Flags(bits)) if let Some(run) = column.run(rows) => {
                 run.flags(bits).into_iter().map(flag_code).collect()
@@ -135,14 +135,14 @@ impl Coding {
                 column.gather(rows, &mut buffer).iter().map(|&value| flag_code(flag(value))).collect()
             }
         };
-        Coded { lanes, levels: Vec::new() }
+        Coded { encoded, levels: Vec::new() }
     }
 
-    pub fn n_lanes(&self) -> usize {
+    pub fn n_encoded(&self) -> usize {
         match self {
-            Self::Number(binning) => binning.n_lanes(),
+            Self::Number(binning) => binning.n_encoded(),
             Self::Flag => 1,
-            Self::Text { common, spelled, .. } => common.len() + spelled.as_ref().map_or(0, Binning::n_lanes),
+            Self::Text { common, spelled, .. } => common.len() + spelled.as_ref().map_or(0, Binning::n_encoded),
         }
     }
 
@@ -198,12 +198,12 @@ fn are_codes(values: &[f64], bins: &[u8], trial: &Trial) -> bool {
 }
 
 fn text_codes(keys: &[u64], common: &[u64], index: &LevelIndex) -> Coded {
-    let mut lanes = vec![0; keys.len() * common.len()];
-    for (lane, &level) in lanes.chunks_mut(keys.len().max(1)).zip(common) {
-        vectorized!(_ => for (flag, &key) in lane.iter_mut().zip(keys) {
+    let mut encoded = vec![0; keys.len() * common.len()];
+    for (feature, &level) in encoded.chunks_mut(keys.len().max(1)).zip(common) {
+        vectorized!(_ => for (flag, &key) in feature.iter_mut().zip(keys) {
             *flag = u8::from(key == level);
         });
     }
     let level = |key| index.numbers.get(key).copied().unwrap_or(0);
-    Coded { lanes, levels: if index.keys.is_empty() { Vec::new() } else { keys.iter().map(level).collect() } }
+    Coded { encoded, levels: if index.keys.is_empty() { Vec::new() } else { keys.iter().map(level).collect() } }
 }

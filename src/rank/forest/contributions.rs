@@ -25,7 +25,7 @@ pub struct Paths {
 }
 
 impl Paths {
-    /// `features` has the two features that share each lane's changes.
+    /// `features` has the two features that share each encoded feature's changes.
     pub fn new(trees: &[Tree], features: &[Option<[usize; 2]>]) -> Self {
         let numbered =
             |tree: &Tree| Tree { nodes: (0..).zip(&tree.nodes).map(|(vote, &node)| Node { vote, ..node }).collect() };
@@ -39,7 +39,7 @@ fn terms(Tree { nodes }: &Tree, features: &[Option<[usize; 2]>]) -> Vec<(u32, i3
     for (parent, node) in nodes.iter().enumerate().filter(|(_, node)| node.threshold < TOP_CODE) {
         for child in [0, 1].map(|side| usize::from(node.left) + side) {
             let (mut path, change) = (paths[parent].clone(), nodes[child].vote as i32 - node.vote as i32);
-            for feature in features[node.lane as usize].into_iter().flatten().map(|feature| feature as u32) {
+            for feature in features[node.feature as usize].into_iter().flatten().map(|feature| feature as u32) {
                 match path.iter_mut().find(|term| term.0 == feature) {
                     Some(term) => term.1 += change,
                     None => path.push((feature, change)),
@@ -58,7 +58,7 @@ fn terms(Tree { nodes }: &Tree, features: &[Option<[usize; 2]>]) -> Vec<(u32, i3
 pub fn fill(booster: &Booster, paths: &Paths, table: &Table, n_features: usize, largest: &mut [Contribution]) {
     let n_kept = largest.len() / table.n_rows;
     vectorized!(simd => {
-        let (mut strip, mut sets) = (Strip::new(table.n_lanes(), table.n_rows), paths.walk.sets(simd));
+        let (mut strip, mut sets) = (Strip::new(table.n_encoded(), table.n_rows), paths.walk.sets(simd));
         for (largest, first) in largest.chunks_mut(n_kept * STRIP).zip((0..).step_by(STRIP)) {
             let n_rows = largest.len() / n_kept;
             let mut sums = vec![0; n_rows * n_features];

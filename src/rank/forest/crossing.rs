@@ -55,11 +55,11 @@ impl Cross {
 
     pub fn code(self, coded: &[Coded], n_rows: usize) -> Coded {
         let level = |which: usize, row| level(&coded[self.features[which] as usize], row, self.sizes[which]);
-        Coded { lanes: Vec::new(), levels: (0..n_rows).map(|row| self.cell(level(0, row), level(1, row))).collect() }
+        Coded { encoded: Vec::new(), levels: (0..n_rows).map(|row| self.cell(level(0, row), level(1, row))).collect() }
     }
 }
 
 #[inline(always)]
 fn level(coded: &Coded, row: usize, size: u8) -> u32 {
-    coded.levels.get(row).copied().unwrap_or_else(|| coded.lanes[row].into()).min(u32::from(size) - 1)
+    coded.levels.get(row).copied().unwrap_or_else(|| coded.encoded[row].into()).min(u32::from(size) - 1)
 }

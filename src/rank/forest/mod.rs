@@ -1,4 +1,6 @@
 //! Ranks rows by how positive they look, using only trees that never saw them.
+//!
+//! Each of the user's features becomes one or more encoded features, whose values are codes from 0 to 127.
 
 pub mod binning;
 mod bins;
@@ -29,7 +31,7 @@ use boosting::Booster;
 use coding::{Coded, Coding};
 use contributions::{Contribution, Paths};
 use crossing::Cross;
-use learner::{FIRST_RATE_LANE, Learner, Table};
+use learner::{FIRST_RATE, Learner, Table};
 use training::{Grower, Training};
 use trial::Trial;
 use votes::{Stacking, Votes};
@@ -38,7 +40,7 @@ use walk::Walk;
 use crate::kernels::parallel;
 use crate::table::column::Column;
 
-/// Columns that interact make an intricate region, whose edges take this many thresholds a lane to find.
+/// Columns that interact make an intricate region, whose edges take this many thresholds a feature to find.
 const TRIES_IF_INTRICATE: usize = 3;
 const MOST_ROUNDS: usize = 16;
 
@@ -46,7 +48,7 @@ const MOST_ROUNDS: usize = 16;
 pub struct Examples {
     pub rows: Vec<u32>,
     pub labeled: Vec<bool>,
-    /// Bit `r` says which half a row is in during round `r`.
+    /// Bit `r` says which fold a row is in during round `r`.
     pub folds: Vec<u32>,
 }
 
@@ -63,7 +65,7 @@ impl Examples {
 pub struct Forest {
     pub codings: Vec<Coding>,
     pub crosses: Vec<Cross>,
-    /// One over the variance of each lane's codes.
+    /// One over the variance of each encoded feature's codes.
     pub precisions: Vec<f32>,
     /// Two for each round, grown on its first and second fold.
     pub learners: Vec<Learner>,
@@ -114,7 +116,7 @@ impl Forest {
         });
         let learners: Vec<Learner> = shares.into_iter().flatten().flatten().collect();
         let rounds = learners.as_chunks::<2>().0;
-        let walk = learner::plan(rounds, table.n_own_lanes());
+        let walk = learner::plan(rounds, table.n_learned());
         let votes = Votes::cast(&table, rounds, &walk);
         let stacking = Stacking::learn(&votes, &examples.labeled, n_rounds);
         let lifts = stacking.lifts(&votes);
@@ -169,7 +171,7 @@ impl Forest {
     /// None before `refine`. `n` must not be 0.
     pub fn contributions(&self, features: &[Column], n: usize) -> Option<Vec<Contribution>> {
         let booster = self.booster.as_ref()?;
-        let paths = booster.paths.get_or_init(|| Paths::new(&booster.trees, &self.lane_features().collect::<Vec<_>>()));
+        let paths = booster.paths.get_or_init(|| Paths::new(&booster.trees, &self.sources().collect::<Vec<_>>()));
         Some(self.of_new_rows(features, n, |table, largest| {
             contributions::fill(booster, paths, table, features.len(), largest);
         }))
@@ -198,28 +200,28 @@ impl Forest {
 
     fn lifts_of<const N: usize>(&self, table: &Table) -> Vec<f64> {
         let stages = self.learners.as_chunks::<N>().0;
-        let walk = self.walks[N - 1].get_or_init(|| learner::plan(stages, table.n_own_lanes()));
+        let walk = self.walks[N - 1].get_or_init(|| learner::plan(stages, table.n_learned()));
         self.stacking.lifts(&Votes::cast(table, stages, walk))
     }
 
     /// Each feature's share of the splits' gain. All are 0 if no split gained more than chance would.
     pub fn importances(&self) -> Vec<f64> {
-        let mut by_lane = vec![0.0; self.precisions.len()];
-        self.learners.iter().for_each(|learner| learner.add_gains(&self.precisions, &mut by_lane));
+        let mut by_encoded = vec![0.0; self.precisions.len()];
+        self.learners.iter().for_each(|learner| learner.add_gains(&self.precisions, &mut by_encoded));
         let mut gains = vec![0.0; self.codings.len()];
-        for (feature, gain) in self.lane_features().zip(by_lane) {
+        for (feature, gain) in self.sources().zip(by_encoded) {
             feature.into_iter().flatten().for_each(|feature| gains[feature] += gain / 2.0);
         }
         let total = gains.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         gains.iter().map(|gain| gain / total).collect()
     }
 
-    /// The two features that each lane codes, which differ only for a cross. The projection belongs to none.
-    pub fn lane_features(&self) -> impl Iterator<Item = Option<[usize; 2]>> {
+    /// The two features behind each encoded one, which differ only for a cross. The projection belongs to none.
+    pub fn sources(&self) -> impl Iterator<Item = Option<[usize; 2]>> {
         let codings = self.codings.iter().enumerate();
         let rated = codings.clone().filter_map(|(feature, coding)| coding.n_levels().map(|_| [feature; 2]));
         let crossed = self.crosses.iter().map(|cross| cross.features.map(|feature| feature as usize));
-        let coded = codings.flat_map(|(feature, coding)| std::iter::repeat_n([feature; 2], coding.n_lanes()));
-        [None; FIRST_RATE_LANE].into_iter().chain(rated.chain(crossed).chain(coded).map(Some))
+        let coded = codings.flat_map(|(feature, coding)| std::iter::repeat_n([feature; 2], coding.n_encoded()));
+        [None; FIRST_RATE].into_iter().chain(rated.chain(crossed).chain(coded).map(Some))
     }
 }

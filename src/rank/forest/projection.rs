@@ -6,8 +6,8 @@ use fearless_simd::{f32x8, i16x16, i16x32, i32x8, i32x16, u8x32, u16x32, u32x8};
 use super::matrix::{LANES, Matrix, TOP_CODE};
 use super::strip::{RUN, Strip};
 
-/// The lane that holds the score.
-pub const PROJECTION_LANE: usize = 0;
+/// The encoded feature that holds the score.
+pub const PROJECTION: usize = 0;
 /// A difference of means is shrunk by z⁴ / (z⁴ + this), where z is its two-sample statistic.
 const SHRINKAGE: f32 = 4.0;
 /// Weights are as fine as 16 bits allow, while their sum times `TOP_CODE` still fits in 32.
@@ -17,9 +17,9 @@ const TOP_SUM_OF_WEIGHTS: f32 = 8e6;
 const CODES_PER_DISTANCE: f32 = 13.0;
 const MIDDLE_CODE: f32 = 64.0;
 
-/// Each lane's sum over `rows`.
+/// Each encoded feature's sum over `rows`.
 #[inline(always)]
-fn lane_sums<S: Simd>(simd: S, matrix: &Matrix, rows: &[u32], sums: &mut Vec<u32>) {
+fn code_sums<S: Simd>(simd: S, matrix: &Matrix, rows: &[u32], sums: &mut Vec<u32>) {
     sums.clear();
     sums.resize(matrix.width * LANES, 0);
     for rows in rows.chunks(64) {
@@ -48,7 +48,7 @@ pub struct Scratch {
 }
 
 impl Projection {
-    /// Weighs each lane by how far the last `n_labeled` of `rows` lie from the others, and fills in their scores.
+    /// Weighs each feature by how far the last `n_labeled` of `rows` lie from the others, and fills in their scores.
     #[inline(always)]
     pub fn learn<S: Simd>(
         simd: S,
@@ -60,13 +60,13 @@ impl Projection {
     ) -> Self {
         let counts = [rows.len() - n_labeled, n_labeled];
         let (unlabeled, labeled) = rows.split_at(counts[0]);
-        lane_sums(simd, matrix, unlabeled, &mut scratch.sums[0]);
-        lane_sums(simd, matrix, labeled, &mut scratch.sums[1]);
+        code_sums(simd, matrix, unlabeled, &mut scratch.sums[0]);
+        code_sums(simd, matrix, labeled, &mut scratch.sums[1]);
         let shares = [1.0 / counts[0].max(1) as f32, 1.0 / counts[1].max(1) as f32];
         let shrinkage = SHRINKAGE * (shares[0] + shares[1]) * (shares[0] + shares[1]);
         scratch.weights.resize(precisions.len(), 0.0);
-        let lanes = scratch.sums[0].iter().zip(&scratch.sums[1]).zip(precisions);
-        for (weight, ((&unlabeled, &labeled), precision)) in scratch.weights.iter_mut().zip(lanes) {
+        let encoded = scratch.sums[0].iter().zip(&scratch.sums[1]).zip(precisions);
+        for (weight, ((&unlabeled, &labeled), precision)) in scratch.weights.iter_mut().zip(encoded) {
             let gap = labeled as i32 as f32 * shares[1] - unlabeled as i32 as f32 * shares[0];
             // A gap that chance could have made counts for little.
             let evidence = (gap * gap * precision) * (gap * gap * precision);
@@ -88,7 +88,7 @@ impl Projection {
         projection
     }
 
-    /// Each lane's share of the score's variance, were the lanes independent.
+    /// Each encoded feature's share of the score's variance, were they independent.
     pub fn shares(&self, precisions: &[f32]) -> impl Iterator<Item = f64> {
         let variances = self.weights.iter().zip(precisions).map(|(&weight, &precision)| {
             if precision > 0.0 { f64::from(weight) * f64::from(weight) / f64::from(precision) } else { 0.0 }
@@ -125,7 +125,7 @@ impl Projection {
                     *word |= (projection.codes(sum) & 0xff) << (8 * row);
                 }
             }
-            let (codes, sides) = strip.lane_mut(PROJECTION_LANE);
+            let (codes, sides) = strip.codes_mut(PROJECTION);
             let is_first = u8x32::from_slice(simd, &sides[part * ROWS..][..ROWS]).simd_eq(0);
             let chosen: u8x32<S> = is_first.select(words[0].bitcast::<u8x32<S>>(), words[N - 1].bitcast());
             chosen.store_slice(&mut codes[part * ROWS..][..ROWS]);
@@ -161,7 +161,7 @@ impl Projection {
             self.codes(i32x8::from_slice(simd, scores)).cast_signed().store_slice(scores);
         }
         let blocks = matrix.blocks.as_mut_slice();
-        rows.iter().zip(&*scores).for_each(|(&row, &code)| blocks[row as usize][PROJECTION_LANE] = code as u8);
+        rows.iter().zip(&*scores).for_each(|(&row, &code)| blocks[row as usize][PROJECTION] = code as u8);
     }
 }
 
@@ -175,25 +175,25 @@ mod tests {
     fn a_strip_gets_the_codes_that_each_side_learned_with() {
         const ROWS: usize = 150;
         let mut random = Random::new(3);
-        let lanes: Vec<Vec<u8>> = (0..35).map(|_| (0..ROWS).map(|_| random.below(128) as u8).collect()).collect();
-        let lanes: Vec<&[u8]> = lanes.iter().map(Vec::as_slice).collect();
+        let encoded: Vec<Vec<u8>> = (0..35).map(|_| (0..ROWS).map(|_| random.below(128) as u8).collect()).collect();
+        let encoded: Vec<&[u8]> = encoded.iter().map(Vec::as_slice).collect();
         let folds: Vec<u32> = (0..ROWS).map(|_| random.bits() as u32).collect();
-        let precisions: Vec<f32> = (0..64).map(|lane| if (1..35).contains(&lane) { 1e-3 } else { 0.0 }).collect();
+        let precisions: Vec<f32> = (0..64).map(|feature| if (1..35).contains(&feature) { 1e-3 } else { 0.0 }).collect();
         let rows: Vec<u32> = (0..ROWS as u32).map(|row| 2 * row).collect();
         at_every_level(|level| {
             let learned = [20, 70].map(|n_labeled| {
-                let (mut matrix, mut scratch) = (Matrix::from_lanes(&lanes), Scratch::default());
+                let (mut matrix, mut scratch) = (Matrix::from_encoded(&encoded), Scratch::default());
                 (
                     vectorized!(simd => Projection::learn(simd, &mut matrix, &rows, n_labeled, &precisions, &mut scratch)),
                     matrix,
                 )
             });
-            let mut strip = Strip::new(lanes.len(), ROWS);
-            strip.load(0, &lanes, 0..ROWS);
+            let mut strip = Strip::new(encoded.len(), ROWS);
+            strip.load(0, &encoded, 0..ROWS);
             strip.set_sides(&folds, 0);
             vectorized!(simd => Projection::fill(simd, [&learned[0].0, &learned[1].0], &mut strip));
-            let code = |row: usize| learned[!folds[row] as usize % 2].1.blocks[2 * row][PROJECTION_LANE];
-            assert_eq!(strip.lane_mut(PROJECTION_LANE).0[..ROWS], (0..ROWS).map(code).collect::<Vec<_>>(), "{level}");
+            let code = |row: usize| learned[!folds[row] as usize % 2].1.blocks[2 * row][PROJECTION];
+            assert_eq!(strip.codes_mut(PROJECTION).0[..ROWS], (0..ROWS).map(code).collect::<Vec<_>>(), "{level}");
         });
     }
 }

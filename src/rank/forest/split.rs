@@ -95,7 +95,7 @@ mod tests {
         let starts: Vec<u32> = rows.iter().map(|row| row * 2).collect();
         let thresholds: Block = std::array::from_fn(|lane| 4 * lane as u8);
         at_every_level(|level| {
-            let matrix = Matrix::from_lanes(&lanes.iter().map(Vec::as_slice).collect::<Vec<_>>());
+            let matrix = Matrix::from_encoded(&lanes.iter().map(Vec::as_slice).collect::<Vec<_>>());
             for (index, lane) in lanes.iter().enumerate() {
                 let (block, at) = (index / LANES, index % LANES);
                 let found = vectorized!(simd => count_above(simd, &matrix.blocks[block..], &starts, &thresholds)[at / 16].as_array()[at % 16]);

@@ -7,8 +7,8 @@ use super::matrix::{Block, LANES, Matrix};
 use super::split::{Choice, choose, count_above};
 use crate::kernels::random::Random;
 
-/// With fewer lanes than this, leaving some out would end branches early.
-const FEW_LANES: usize = 8;
+/// With fewer encoded features than this, leaving some out would end branches early.
+const FEW_ENCODED: usize = 8;
 /// Below the root of a wide table, a node tries the first block, the root's best, two more and one in this many.
 const BLOCKS_PER_TRIED: usize = 16;
 
@@ -23,7 +23,7 @@ pub struct Splitter<'a> {
 }
 
 impl Splitter<'_> {
-    /// Tries three in four lanes. The thresholds are a random row's own codes, so they fall where the node's rows are.
+    /// Tries three in four features. The thresholds are a random row's own codes, so they fall where the rows are.
     #[inline(always)]
     pub fn best<S: Simd>(&mut self, simd: S, rows: &[u32], counts: [usize; 2]) -> (Choice, u8) {
         let Self { matrix, top_thresholds, min_leaf, .. } = *self;
@@ -42,7 +42,7 @@ impl Splitter<'_> {
             let above =
                 [count_above(simd, blocks, unlabeled, &thresholds), count_above(simd, blocks, labeled, &thresholds)];
             let bits = self.random.bits();
-            let allowed = if matrix.n_lanes < FEW_LANES { u32::MAX } else { (bits | bits >> 32) as u32 };
+            let allowed = if matrix.n_encoded < FEW_ENCODED { u32::MAX } else { (bits | bits >> 32) as u32 };
             let choice = choose(simd, above, totals, min_leaf, allowed);
             if choice.gain > best.0.gain {
                 best = (Choice { lane: block * LANES + choice.lane, ..choice }, thresholds[choice.lane]);

@@ -13,7 +13,7 @@ pub struct Run(pub [u8; RUN]);
 
 /// Up to `STRIP` rows. The last run is filled up with any valid codes.
 pub struct Strip {
-    /// Lane after lane. Their number is made even, since a projection takes them in pairs.
+    /// One encoded feature after another. Their number is made even, since a projection takes them in pairs.
     runs: Vec<Run>,
     n_pairs: usize,
     /// Which of the current stage's learners scores each row.
@@ -21,16 +21,16 @@ pub struct Strip {
 }
 
 impl Strip {
-    pub fn new(n_lanes: usize, n_rows: usize) -> Self {
-        let (n_runs, n_pairs) = (n_rows.div_ceil(RUN).min(RUNS), n_lanes.div_ceil(2));
+    pub fn new(n_encoded: usize, n_rows: usize) -> Self {
+        let (n_runs, n_pairs) = (n_rows.div_ceil(RUN).min(RUNS), n_encoded.div_ceil(2));
         Self { runs: bytemuck::zeroed_vec(2 * n_pairs * n_runs), n_pairs, sides: bytemuck::zeroed_vec(n_runs) }
     }
 
-    /// Copies `rows` of each of `lanes`, to the lanes from `first` on.
+    /// Copies `rows` of each of `encoded`, to the features from `first` on.
     #[inline(always)]
-    pub fn load(&mut self, first: usize, lanes: &[&[u8]], rows: Range<usize>) {
-        for (lane, codes) in (first..).zip(lanes) {
-            self.lane_mut(lane).0[..rows.len()].copy_from_slice(&codes[rows.clone()]);
+    pub fn load(&mut self, first: usize, encoded: &[&[u8]], rows: Range<usize>) {
+        for (feature, codes) in (first..).zip(encoded) {
+            self.codes_mut(feature).0[..rows.len()].copy_from_slice(&codes[rows.clone()]);
         }
     }
 
@@ -57,14 +57,14 @@ impl Strip {
     }
 
     #[inline(always)]
-    pub fn lane(&self, lane: usize) -> &[Run] {
-        &self.runs[lane * self.sides.len()..][..self.sides.len()]
+    pub fn codes(&self, feature: usize) -> &[Run] {
+        &self.runs[feature * self.sides.len()..][..self.sides.len()]
     }
 
-    /// A lane's codes, and the rows' sides.
+    /// An encoded feature's codes, and the rows' sides.
     #[inline(always)]
-    pub fn lane_mut(&mut self, lane: usize) -> (&mut [u8], &[u8]) {
-        let runs = &mut self.runs[lane * self.sides.len()..][..self.sides.len()];
+    pub fn codes_mut(&mut self, feature: usize) -> (&mut [u8], &[u8]) {
+        let runs = &mut self.runs[feature * self.sides.len()..][..self.sides.len()];
         (bytemuck::cast_slice_mut(runs), bytemuck::cast_slice(&self.sides))
     }
 }

@@ -1,17 +1,17 @@
-//! What one lane's codes look like.
+//! What one encoded feature's codes look like.
 
 use fearless_simd::prelude::*;
 use fearless_simd::{u8x64, u32x16};
 
 use crate::kernels::simd::vectorized;
 
-pub struct LaneSummary {
+pub struct Summary {
     pub top: u8,
     /// One over the codes' variance, or 0 if they are all the same.
     pub precision: f32,
 }
 
-impl LaneSummary {
+impl Summary {
     pub fn new(codes: &[u8]) -> Self {
         vectorized!(simd => Self::vectorized(simd, codes))
     }

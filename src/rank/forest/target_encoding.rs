@@ -10,14 +10,14 @@ use crate::kernels::simd::vectorized;
 
 /// A level's own rows would make any rare level look perfect, so a row's code comes from the other parts of its level.
 const PARTS: usize = 8;
-/// A level that expects this many labels in a half is coded from all its rows: leaving a part out would give that part away.
+/// A level that expects this many labels in a fold is coded from all its rows: leaving a part out would give that part away.
 const COMMON: f32 = 10.0;
 
 pub struct TargetEncoding {
     pub codes: Vec<u8>,
 }
 
-/// How many unlabelled and labelled rows of a column each level has, in all and in each round's second half.
+/// How many unlabelled and labelled rows of a column each level has, in all and in each round's second fold.
 pub struct LevelCounts<'a> {
     levels: &'a [u32],
     all: Vec<[u32; 2]>,
@@ -43,19 +43,19 @@ impl<'a> LevelCounts<'a> {
         Self { levels, all, second, rare }
     }
 
-    fn in_half(&self, level: usize, round: usize, half: usize) -> [u32; 2] {
+    fn in_fold(&self, level: usize, round: usize, fold: usize) -> [u32; 2] {
         let second = [0, 1].map(|class| self.second[level][class][round]);
-        if half == 1 { second } else { [0, 1].map(|class| self.all[level][class] - second[class]) }
+        if fold == 1 { second } else { [0, 1].map(|class| self.all[level][class] - second[class]) }
     }
 
-    /// What each half learns in a round. `codes` get what its trees may grow on, and `parts` is a buffer.
+    /// What each fold learns in a round. `codes` get what its trees may grow on, and `parts` is a buffer.
     pub fn learn(&self, round: &Sides, codes: &mut [u8], parts: &mut Vec<[u32; 2]>) -> [TargetEncoding; 2] {
-        let code = |half: usize, [unlabeled, labeled]: [u32; 2]| {
-            let (seen, expected) = (labeled as f32 + 1.0, (unlabeled + labeled) as f32 * round.base_rates[half] + 1.0);
+        let code = |fold: usize, [unlabeled, labeled]: [u32; 2]| {
+            let (seen, expected) = (labeled as f32 + 1.0, (unlabeled + labeled) as f32 * round.base_rates[fold] + 1.0);
             (f32::from(TOP_CODE) * seen / (seen + expected)) as u8
         };
-        let learned = [0, 1].map(|half| TargetEncoding {
-            codes: (0..self.all.len()).map(|level| code(half, self.in_half(level, round.index, half))).collect(),
+        let learned = [0, 1].map(|fold| TargetEncoding {
+            codes: (0..self.all.len()).map(|level| code(fold, self.in_fold(level, round.index, fold))).collect(),
         });
         vectorized!(simd => TargetEncoding::fill(simd, learned.each_ref(), self.levels, round.sides, codes));
 
@@ -70,7 +70,7 @@ impl<'a> LevelCounts<'a> {
         rare.clone()
             .for_each(|(row, level, part)| parts[2 * PARTS * level + part][usize::from(round.labeled[row])] += 1);
         for (row, level, part) in rare {
-            let (all, own) = (self.in_half(level, round.index, part % 2), parts[2 * PARTS * level + part]);
+            let (all, own) = (self.in_fold(level, round.index, part % 2), parts[2 * PARTS * level + part]);
             codes[row] = code(part % 2, [all[0] - own[0], all[1] - own[1]]);
         }
         learned
@@ -82,7 +82,7 @@ pub struct Sides<'a> {
     pub index: usize,
     pub folds: &'a [u32],
     pub labeled: &'a [bool],
-    /// Each row's half, filled up to whole runs.
+    /// Each row's fold, filled up to whole runs.
     pub sides: &'a [u8],
     pub base_rates: [f32; 2],
 }

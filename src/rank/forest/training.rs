@@ -1,10 +1,10 @@
-//! Learning a round: cut the rows in two, and grow a tree on each half.
+//! Learning a round: cut the rows in two, and grow a tree on each fold.
 
-use super::learner::{FIRST_RATE_LANE, Learner, Table};
+use super::learner::{FIRST_RATE, Learner, Table};
 use super::matrix::{Block, LANES, Matrix, SQUARE, TOP_CODE};
-use super::projection::{self, PROJECTION_LANE, Projection};
+use super::projection::{self, PROJECTION, Projection};
 use super::strip::RUN;
-use super::summary::LaneSummary;
+use super::summary::Summary;
 use super::target_encoding::{LevelCounts, Sides, TargetEncoding};
 use super::tree::{self, Limits, Tree};
 use crate::kernels::parallel;
@@ -23,7 +23,7 @@ pub struct Training<'a> {
     pub classes: [Vec<u32>; 2],
     rated: Vec<LevelCounts<'a>>,
     pub precisions: Vec<f32>,
-    /// The highest threshold of each lane that still leaves a code above it.
+    /// The highest threshold of each encoded feature that still leaves a code above it.
     pub top_thresholds: Vec<Block>,
     /// Sets of thresholds that each node tries.
     n_tries: usize,
@@ -31,12 +31,12 @@ pub struct Training<'a> {
 
 impl<'a> Training<'a> {
     pub fn new(table: &'a Table<'a>, n_levels: &[usize], n_tries: usize, labeled: &'a [bool]) -> Self {
-        let own_lanes = table.n_own_lanes();
-        let (mut precisions, mut top_thresholds) = (vec![0.0; own_lanes], vec![TOP_CODE; own_lanes]);
-        let cells = labeled.len() * table.lanes.len() / 64;
-        for lane in parallel::map(cells, &table.lanes, |codes| LaneSummary::new(codes)) {
-            precisions.push(lane.precision);
-            top_thresholds.push(lane.top.saturating_sub(1));
+        let learned = table.n_learned();
+        let (mut precisions, mut top_thresholds) = (vec![0.0; learned], vec![TOP_CODE; learned]);
+        let cells = labeled.len() * table.encoded.len() / 64;
+        for feature in parallel::map(cells, &table.encoded, |codes| Summary::new(codes)) {
+            precisions.push(feature.precision);
+            top_thresholds.push(feature.top.saturating_sub(1));
         }
         precisions.resize(precisions.len().next_multiple_of(LANES), 0.0);
         top_thresholds.resize(precisions.len(), 0);
@@ -65,13 +65,13 @@ fn deal(rows: impl ExactSizeIterator<Item = (u32, bool)>, [first, second]: &mut 
     second.truncate(n_second);
 }
 
-/// One thread's copy of the rows, whose own lanes each round fills anew, and the buffers that rounds reuse.
+/// One thread's copy of the rows, whose learned features each round fills anew, and the buffers that rounds reuse.
 pub struct Grower<'a> {
     training: &'a Training<'a>,
     pub matrix: Matrix,
-    /// Each half's rows, the unlabelled ones first.
+    /// Each fold's rows, the unlabelled ones first.
     rows: [Vec<u32>; 2],
-    own_lanes: Vec<Vec<u8>>,
+    learned: Vec<Vec<u8>>,
     parts: Vec<[u32; 2]>,
     trees: tree::Scratch,
     projections: projection::Scratch,
@@ -79,10 +79,10 @@ pub struct Grower<'a> {
 
 impl<'a> Grower<'a> {
     pub fn new(training: &'a Training<'a>) -> Self {
-        let own_lanes = vec![vec![0; training.labeled.len().next_multiple_of(RUN)]; training.table.n_own_lanes()];
-        let matrix = Matrix::from_lanes(&all_lanes(&own_lanes, training));
+        let learned = vec![vec![0; training.labeled.len().next_multiple_of(RUN)]; training.table.n_learned()];
+        let matrix = Matrix::from_encoded(&all_encoded(&learned, training));
         let (rows, parts, trees, projections) = Default::default();
-        Self { training, matrix, rows, own_lanes, parts, trees, projections }
+        Self { training, matrix, rows, learned, parts, trees, projections }
     }
 
     pub fn learn(&mut self, round: usize, seed: u64) -> [Learner; 2] {
@@ -90,33 +90,33 @@ impl<'a> Grower<'a> {
         let mut rates = self.rate(round, n_labeled);
         let has_projection = round % ROUNDS_PER_PLAIN < ROUNDS_PER_PLAIN - 1;
         if !has_projection {
-            self.matrix.blocks.chunks_exact_mut(self.matrix.width).for_each(|row| row[0][PROJECTION_LANE] = 0);
+            self.matrix.blocks.chunks_exact_mut(self.matrix.width).for_each(|row| row[0][PROJECTION] = 0);
         }
-        [0, 1].map(|half| {
-            let (matrix, rows, n_labeled) = (&mut self.matrix, self.rows[half].as_slice(), n_labeled[half]);
+        [0, 1].map(|fold| {
+            let (matrix, rows, n_labeled) = (&mut self.matrix, self.rows[fold].as_slice(), n_labeled[fold]);
             let projection = has_projection.then(|| {
                 vectorized!(simd => Projection::learn(simd, matrix, rows, n_labeled, &training.precisions, &mut self.projections))
             });
-            let (random, tops) = (&mut Random::new(mix(seed, (2 * round + half) as u64)), &training.top_thresholds);
+            let (random, tops) = (&mut Random::new(mix(seed, (2 * round + fold) as u64)), &training.top_thresholds);
             let limits = Limits::new(rows.len(), n_labeled, training.n_tries);
             let tree =
                 vectorized!(simd => Tree::grow(simd, matrix, (rows, n_labeled), tops, limits, random, &mut self.trees));
-            Learner { rates: std::mem::take(&mut rates[half]), projection, tree }
+            Learner { rates: std::mem::take(&mut rates[fold]), projection, tree }
         })
     }
 
-    /// The rates that the first round's first fold learns, whose lanes it writes.
+    /// Learns the rates of the first round's first fold, and writes their codes.
     pub fn rate_first_fold(&mut self) -> Vec<TargetEncoding> {
         let n_labeled = self.cut(0);
         let [rates, _] = self.rate(0, n_labeled);
         rates
     }
 
-    pub fn lanes(&self) -> Vec<&[u8]> {
-        all_lanes(&self.own_lanes, self.training)
+    pub fn encoded(&self) -> Vec<&[u8]> {
+        all_encoded(&self.learned, self.training)
     }
 
-    /// Returns the number of labelled rows in each half.
+    /// Returns the number of labelled rows in each fold.
     fn cut(&mut self, round: usize) -> [usize; 2] {
         let (folds, width) = (self.training.table.folds, self.matrix.width as u32);
         self.rows.iter_mut().for_each(Vec::clear);
@@ -124,10 +124,10 @@ impl<'a> Grower<'a> {
             deal(class.iter().map(|&row| (row * width, folds[row as usize] >> round & 1 == 1)), &mut self.rows);
             self.rows.each_ref().map(Vec::len)
         });
-        [0, 1].map(|half| all[half] - unlabeled[half])
+        [0, 1].map(|fold| all[fold] - unlabeled[fold])
     }
 
-    /// Learns each half's rates of the rated columns, and writes their lanes.
+    /// Learns each fold's rates of the rated columns, and writes their codes.
     fn rate(&mut self, round: usize, n_labeled: [usize; 2]) -> [Vec<TargetEncoding>; 2] {
         let Training { table, labeled, rated, .. } = self.training;
         if rated.is_empty() {
@@ -135,18 +135,18 @@ impl<'a> Grower<'a> {
         }
         let mut sides: Vec<u8> = table.folds.iter().map(|folds| (folds >> round & 1) as u8).collect();
         sides.resize(sides.len().next_multiple_of(RUN), 0);
-        let base_rates = [0, 1].map(|half| n_labeled[half] as f32 / self.rows[half].len().max(1) as f32);
+        let base_rates = [0, 1].map(|fold| n_labeled[fold] as f32 / self.rows[fold].len().max(1) as f32);
         let sides = Sides { index: round, folds: table.folds, labeled, sides: &sides, base_rates };
-        let lanes = rated.iter().zip(&mut self.own_lanes[FIRST_RATE_LANE..]);
+        let encoded = rated.iter().zip(&mut self.learned[FIRST_RATE..]);
         let rates: (Vec<_>, Vec<_>) =
-            lanes.map(|(counts, codes)| counts.learn(&sides, codes, &mut self.parts).into()).unzip();
-        let mut lanes = all_lanes(&self.own_lanes, self.training);
-        lanes.truncate(self.own_lanes.len().next_multiple_of(SQUARE));
-        self.matrix.write(&lanes);
+            encoded.map(|(counts, codes)| counts.learn(&sides, codes, &mut self.parts).into()).unzip();
+        let mut encoded = all_encoded(&self.learned, self.training);
+        encoded.truncate(self.learned.len().next_multiple_of(SQUARE));
+        self.matrix.write(&encoded);
         rates.into()
     }
 }
 
-fn all_lanes<'a>(own: &'a [Vec<u8>], training: &'a Training) -> Vec<&'a [u8]> {
-    own.iter().map(|codes| &codes[..training.labeled.len()]).chain(training.table.lanes.iter().copied()).collect()
+fn all_encoded<'a>(own: &'a [Vec<u8>], training: &'a Training) -> Vec<&'a [u8]> {
+    own.iter().map(|codes| &codes[..training.labeled.len()]).chain(training.table.encoded.iter().copied()).collect()
 }

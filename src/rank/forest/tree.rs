@@ -29,11 +29,11 @@ const SHRINKAGE: f32 = 6.0;
 pub struct Node {
     /// The right child follows the left one. A leaf is its own left child, and sends no row to the right.
     pub left: u16,
-    pub lane: u32,
+    pub feature: u32,
     pub threshold: u8,
     /// The root of the node's label rate over the tree's. The root keeps one lucky leaf from outvoting many trees.
     pub vote: u32,
-    /// How far the split lowers the labels' sum of squares, beyond what the best of as many useless lanes would.
+    /// How far the split lowers the labels' sum of squares, beyond what the best of as many useless features would.
     pub gain: f32,
 }
 
@@ -88,7 +88,7 @@ impl Limits {
         let lift = if self.base_rate > 0.0 { rate / self.base_rate } else { 1.0 };
         Node {
             left: index as u16,
-            lane: 0,
+            feature: 0,
             threshold: TOP_CODE,
             vote: (lift.sqrt() * VOTE_UNIT).min(TOP_VOTE) as u32,
             gain: 0.0,
@@ -129,7 +129,7 @@ impl Tree {
         open_nodes.extend(limits.may_split(&root).then_some(root));
         let mut splitter = Splitter { matrix, top_thresholds, min_leaf: limits.min_leaf, random, favourite: None };
         // The largest of k chi-squares with one degree of freedom is about 2 ln k.
-        let by_chance = 2.0 * ln_1p(matrix.n_lanes as f32);
+        let by_chance = 2.0 * ln_1p(matrix.n_encoded as f32);
 
         while let Some(OpenNode { node, first, counts, depth, rate }) = open_nodes.pop() {
             let (rows, next) = if depth % 2 == 0 { (&*even, &mut *odd) } else { (&*odd, &mut *even) };
@@ -149,7 +149,7 @@ impl Tree {
             let [unlabeled, labeled, size] = [counts[0], counts[1], rows.len()].map(|count| count as u32 as f32);
             let gain = ((choice.scaled_gain() - by_chance * unlabeled * labeled / size) / size).max(0.0);
             tree.nodes[node] =
-                Node { left: left as u16, lane: choice.lane as u32, threshold, gain, ..tree.nodes[node] };
+                Node { left: left as u16, feature: choice.lane as u32, threshold, gain, ..tree.nodes[node] };
             for (node, first, counts) in [(left, first, below), (left + 1, first + cut, choice.above)] {
                 let rate = (counts[1] as f32 + limits.pull * rate) / ((counts[0] + counts[1]) as f32 + limits.pull);
                 tree.nodes.push(limits.leaf(node, rate));
@@ -163,8 +163,8 @@ impl Tree {
         tree
     }
 
-    pub fn add_gains(&self, by_lane: &mut [f64]) {
-        self.nodes.iter().for_each(|node| by_lane[node.lane as usize] += f64::from(node.gain));
+    pub fn add_gains(&self, by_encoded: &mut [f64]) {
+        self.nodes.iter().for_each(|node| by_encoded[node.feature as usize] += f64::from(node.gain));
     }
 
     pub fn n_nodes(&self) -> usize {
@@ -178,7 +178,7 @@ impl Tree {
     fn lay_out_node(&self, index: usize, mut span: Span, planner: &mut Planner) {
         let mut node = self.nodes[index];
         while node.threshold < TOP_CODE {
-            let [below, above] = planner.split(span, Test { lane: node.lane, threshold: node.threshold });
+            let [below, above] = planner.split(span, Test { feature: node.feature, threshold: node.threshold });
             self.lay_out_node(node.left.into(), below, planner);
             (node, span) = (self.nodes[usize::from(node.left) + 1], above);
         }
@@ -205,9 +205,9 @@ mod tests {
         const UNLABELED: usize = 18_000;
         let mut random = Random::new(1);
         let mut code = |row: usize| (random.below(100) + if row < UNLABELED { 0 } else { 10 }) as u8;
-        let lanes: Vec<Vec<u8>> = (0..3).map(|_| (0..ROWS).map(&mut code).collect()).collect();
+        let encoded: Vec<Vec<u8>> = (0..3).map(|_| (0..ROWS).map(&mut code).collect()).collect();
         let (matrix, mut scratch) =
-            (Matrix::from_lanes(&lanes.iter().map(Vec::as_slice).collect::<Vec<_>>()), Scratch::default());
+            (Matrix::from_encoded(&encoded.iter().map(Vec::as_slice).collect::<Vec<_>>()), Scratch::default());
         let rows: Vec<u32> = (0..ROWS as u32).collect();
         let tops = [[TOP_CODE; LANES]];
         let tree = vectorized!(simd => Tree::grow(simd, &matrix, (&rows, ROWS - UNLABELED), &tops, Limits::new(ROWS, ROWS - UNLABELED, 3), &mut random, &mut scratch));
@@ -218,7 +218,7 @@ mod tests {
         at_every_level(|_| {
             let (mut strip, mut votes) = (Strip::new(3, ROWS), vec![0; ROWS]);
             for (first, votes) in (0..).step_by(STRIP).zip(votes.chunks_mut(STRIP)) {
-                strip.load(0, &lanes.iter().map(Vec::as_slice).collect::<Vec<_>>(), first..first + votes.len());
+                strip.load(0, &encoded.iter().map(Vec::as_slice).collect::<Vec<_>>(), first..first + votes.len());
                 strip.set_sides(&(0..STRIP as u32).collect::<Vec<_>>(), 0);
                 vectorized!(simd => walk.vote(simd, 0, &strip, &mut walk.sets(simd), votes));
             }
@@ -230,7 +230,7 @@ mod tests {
             let (mut place, mut rate, mut members) = (0, limits.base_rate, (0..ROWS).collect::<Vec<_>>());
             while usize::from(tree.nodes[place].left) != place {
                 let node = tree.nodes[place];
-                let is_above = |row: usize| lanes[node.lane as usize][row] > node.threshold;
+                let is_above = |row: usize| encoded[node.feature as usize][row] > node.threshold;
                 members.retain(|&other| is_above(other) == is_above(row));
                 let labeled = members.iter().filter(|&&member| member >= UNLABELED).count();
                 rate = (labeled as f32 + limits.pull * rate) / (members.len() as f32 + limits.pull);

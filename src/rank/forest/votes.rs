@@ -1,7 +1,7 @@
 //! From the votes of all rounds to one score for each row.
 
 use super::learner::{Learner, Table};
-use super::projection::PROJECTION_LANE;
+use super::projection::PROJECTION;
 use super::strip::{STRIP, Strip};
 use super::tree::VOTE_UNIT;
 use super::walk::Walk;
@@ -31,22 +31,22 @@ pub struct Votes {
 impl Votes {
     /// Sends the rows of `table` down `stages`, which `walk` lays out.
     pub fn cast<const N: usize>(table: &Table, stages: &[[Learner; N]], walk: &Walk) -> Self {
-        let (n_rows, n_lanes) = (table.n_rows, table.n_lanes());
+        let (n_rows, n_encoded) = (table.n_rows, table.n_encoded());
         let mut votes = Self { trees: vec![0; n_rows], linear: vec![0; n_rows], per_round: (2 / N) as f64 };
         let pieces = votes.trees.chunks_mut(PIECE).zip(votes.linear.chunks_mut(PIECE)).zip((0..).step_by(PIECE));
-        parallel::map(n_rows.saturating_sub(PIECE) * n_lanes, pieces, |((trees, linear), first)| {
+        parallel::map(n_rows.saturating_sub(PIECE) * n_encoded, pieces, |((trees, linear), first)| {
             vectorized!(simd => {
-                let (mut strip, mut sets) = (Strip::new(n_lanes, trees.len()), walk.sets(simd));
+                let (mut strip, mut sets) = (Strip::new(n_encoded, trees.len()), walk.sets(simd));
                 let strips = trees.chunks_mut(STRIP).zip(linear.chunks_mut(STRIP));
                 for ((trees, linear), first) in strips.zip((first..).step_by(STRIP)) {
                     let rows = first..first + trees.len();
-                    strip.load(table.n_own_lanes(), &table.lanes, rows.clone());
+                    strip.load(table.n_learned(), &table.encoded, rows.clone());
                     for (index, stage) in stages.iter().enumerate() {
                         if N == 2 {
                             strip.set_sides(&table.folds[rows.clone()], index);
                         }
                         Learner::fill(simd, stage, table, rows.clone(), &mut strip);
-                        let codes: &[u8] = bytemuck::cast_slice(strip.lane(PROJECTION_LANE));
+                        let codes: &[u8] = bytemuck::cast_slice(strip.codes(PROJECTION));
                         linear.iter_mut().zip(codes).for_each(|(sum, &code)| *sum += u32::from(code));
                         walk.vote(simd, index, &strip, &mut sets, trees);
                     }

@@ -14,19 +14,19 @@ type Set<S> = u8x64<S>;
 /// The sets that a walk starts with.
 const ALL: u32 = 0;
 const NONE: u32 = 1;
-const SECOND_HALF: u32 = 2;
+const SECOND_SIDE: u32 = 2;
 const N_GIVEN: usize = 3;
 
-/// Whether a row's code in a lane is above a threshold.
+/// Whether a row's code in an encoded feature is above a threshold.
 #[derive(Clone, Copy, PartialEq)]
 pub struct Test {
-    pub lane: u32,
+    pub feature: u32,
     pub threshold: u8,
 }
 
 /// A node's rows are those in the first set and not in the second.
 pub type Span = [u32; 2];
-pub const ROOTS: [Span; 2] = [[ALL, SECOND_HALF], [SECOND_HALF, NONE]];
+pub const ROOTS: [Span; 2] = [[ALL, SECOND_SIDE], [SECOND_SIDE, NONE]];
 
 #[derive(Default)]
 struct Stage {
@@ -49,24 +49,24 @@ pub struct Walk {
 pub struct Planner {
     walk: Walk,
     round: Stage,
-    /// Lanes below this one change with each round.
-    own_lanes: usize,
+    /// Encoded features below this one change with each round.
+    learned: usize,
     /// The latest test with each hash.
     latest: Vec<u32>,
 }
 
 impl Planner {
-    pub fn new(n_nodes: usize, own_lanes: usize) -> Self {
+    pub fn new(n_nodes: usize, learned: usize) -> Self {
         let walk = Walk { tests: Vec::with_capacity(n_nodes / 2), rounds: Vec::new() };
-        Self { walk, round: Stage::default(), own_lanes, latest: vec![0; n_nodes.next_power_of_two()] }
+        Self { walk, round: Stage::default(), learned, latest: vec![0; n_nodes.next_power_of_two()] }
     }
 
     /// Returns the spans of the children. The left one must be laid out first.
     #[inline(always)]
     pub fn split(&mut self, span: Span, test: Test) -> [Span; 2] {
-        let slot = (test.lane as usize * 129 + usize::from(test.threshold)) & (self.latest.len() - 1);
+        let slot = (test.feature as usize * 129 + usize::from(test.threshold)) & (self.latest.len() - 1);
         let (tests, latest) = (&mut self.walk.tests, &mut self.latest[slot]);
-        let is_stale = (test.lane as usize) < self.own_lanes && (*latest as usize) < self.round.first_test;
+        let is_stale = (test.feature as usize) < self.learned && (*latest as usize) < self.round.first_test;
         if is_stale || tests.get(*latest as usize) != Some(&test) {
             *latest = tests.len() as u32;
             tests.push(test);
@@ -122,9 +122,9 @@ impl Walk {
         let (round, passed, right) = (&self.rounds[round], sets.passed.as_mut_slice(), sets.right.as_mut_slice());
         let new = round.first_test..round.end_test;
         for (passed, test) in passed[new.clone()].iter_mut().zip(&self.tests[new]) {
-            *passed = above(simd, strip.lane(test.lane as usize), test.threshold);
+            *passed = above(simd, strip.codes(test.feature as usize), test.threshold);
         }
-        right[SECOND_HALF as usize] = above(simd, strip.sides(), 0);
+        right[SECOND_SIDE as usize] = above(simd, strip.sides(), 0);
         for (index, &(test, [from, beyond])) in round.splits.iter().enumerate() {
             right[N_GIVEN + index] = right[beyond as usize] | (right[from as usize] & passed[test as usize]);
         }
