@@ -46,17 +46,20 @@ impl Binning {
         let edges: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
         let (mut binning, start) = (Self { middle: (edges.len() / 2) as u8, edges, has_missing }, encoded.len());
         binning.code(values, encoded);
-        // Tied values share their first rank, and leave the others NaN.
-        let mut by_rank = [f64::NAN; TOP_CODE as usize + 1];
+        let (mut sorted, mut n_tied) = ([0.0; 256], [0; 256]);
         for (&value, &rank) in values.iter().zip(&encoded[start..]).filter(|(value, _)| !value.is_nan()) {
-            by_rank[usize::from(rank)] = value;
+            sorted[usize::from(rank + n_tied[usize::from(rank)])] = value;
+            n_tied[usize::from(rank)] += 1;
         }
-        let (mut low, mut n_edges) = (by_rank[0], 0);
-        for (rank, &high) in by_rank[..binning.edges.len()].iter().enumerate().filter(|(_, value)| !value.is_nan()) {
-            binning.edges[n_edges..rank].fill(between(low, high));
-            (low, n_edges) = (high, rank);
+        let edges = &mut binning.edges;
+        edges.truncate(n_tied[..edges.len()].iter().rposition(|&count| count > 0).unwrap_or(0));
+        for (edge, (&low, &high)) in edges.iter_mut().zip(sorted.iter().zip(&sorted[1..])) {
+            *edge = between(low, high);
         }
-        binning.edges.truncate(n_edges);
+        // Tied values share the edge above the last of them.
+        for rank in (1..edges.len()).rev().filter(|&rank| n_tied[rank] == 0) {
+            edges[rank - 1] = edges[rank];
+        }
         binning
     }
 
@@ -224,6 +227,7 @@ mod tests {
             values.iter_mut().rev().zip([-0.1, f64::NAN, 99.0]).for_each(|(value, rare)| *value = rare);
             let mut learned = Vec::new();
             let binning = Binning::learn(&values, &mut learned);
+            assert!(binning.edges.is_sorted(), "edges in the rows' order would spell out a small table");
             for shift in [|x| x, |x| x + 1e-12, |x| x - 1e-12, |x| f64::from(x as f32)] {
                 let mut codes = Vec::new();
                 binning.code(&values.iter().copied().map(shift).collect::<Vec<_>>(), &mut codes);
