@@ -9,7 +9,7 @@ use crate::kernels::simd::vectorized;
 use crate::table::column::BLOCK;
 
 /// Values that are compared with an edge side by side.
-pub const STEP: usize = 32;
+pub const STEP: usize = 16;
 /// With fewer values or edges, comparing with every edge is faster than a search.
 const FEWEST_SEARCHED: usize = 512;
 const FEWEST_EDGES_SEARCHED: usize = 12;
@@ -88,13 +88,13 @@ fn count(edges: &[f64], missing: u8, values: &[f64], encoded: &mut Vec<u8>) {
     encoded.resize(start + values.len().next_multiple_of(STEP), 0);
     vectorized!(simd => for (index, codes) in encoded[start..].as_chunks_mut::<STEP>().0.iter_mut().enumerate() {
         let chunk = whole.get(index).unwrap_or(&last);
-        let (mut values, mut counts) = ([f64x8::splat(simd, 0.0); 4], [i64x8::splat(simd, 0); 4]);
-        for part in 0..4 {
+        let (mut values, mut counts) = ([f64x8::splat(simd, 0.0); STEP / 8], [i64x8::splat(simd, 0); STEP / 8]);
+        for part in 0..STEP / 8 {
             values[part] = f64x8::from_slice(simd, &chunk[8 * part..][..8]);
             counts[part] = values[part].is_nan().to_vector() & i64::from(missing);
         }
         for &edge in edges {
-            for part in 0..4 {
+            for part in 0..STEP / 8 {
                 counts[part] -= values[part].simd_gt(edge).to_vector();
             }
         }
