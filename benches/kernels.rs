@@ -1,14 +1,29 @@
 //! Both methods' counting kernels, at each instruction set that this machine has.
 
+// The kernels are private to the library, so they are compiled again here.
+#![allow(dead_code, unused_imports)]
+
+#[path = "../src/kernels/mod.rs"]
+mod kernels;
+#[path = "../src/stats/mod.rs"]
+mod stats;
+#[path = "../src/rank"]
+mod rank {
+    pub mod forest {
+        pub mod matrix;
+        pub mod split;
+    }
+}
+
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use fearless_simd::dispatch;
-use polars_tice::kernels::bitmap::{Word, count_tile};
-use polars_tice::kernels::random::Random;
-use polars_tice::kernels::simd::available_levels;
-use polars_tice::rank::forest::matrix::{Block, LANES};
-use polars_tice::rank::forest::split::count_above;
+use kernels::bitmap::{Word, count_tile};
+use kernels::random::Random;
+use kernels::simd::available_levels;
+use rank::forest::matrix::{Block, LANES};
+use rank::forest::split::count_above;
 
 const ROWS: usize = 16_384;
 
