@@ -4,9 +4,8 @@ import time
 from collections.abc import Callable
 
 import numpy as np
-import polars.selectors as cs
-
 import polars as pl
+import polars.selectors as cs
 
 X = cs.starts_with("x")
 _WHOLE = (X * 16).cast(pl.Int32)

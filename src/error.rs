@@ -16,6 +16,8 @@ pub enum Error {
          verified=, with null on the rest"
     )]
     ThreeClasses { column: String },
+    #[error("explain() needs a model that learned a ranking from features, in version 0.3 or later. Fit it again")]
+    NothingToExplain,
     #[error("{role} column {column:?} has type {dtype}, which is not supported. {fix}")]
     ColumnType { role: &'static str, column: String, dtype: String, fix: &'static str },
     #[error("input {column:?} has no known role. Build the call with the functions of polars_tice")]

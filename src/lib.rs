@@ -30,14 +30,3 @@ pub use options::{Design, Forest, Method, Options, Paper};
 
 #[cfg(feature = "polars")]
 pub use crate::polars::api::{Model, Query, estimate, fit};
-
-#[cfg(feature = "kernels")]
-#[doc(hidden)]
-pub mod benched {
-    pub use crate::kernels::bitmap::Word;
-    pub use crate::kernels::bitmap::matrix::count_tile;
-    pub use crate::kernels::random::Random;
-    pub use crate::kernels::simd::available_levels;
-    pub use crate::rank::forest::matrix::{Block, LANES};
-    pub use crate::rank::forest::split::count_above;
-}

@@ -6,11 +6,11 @@ import threading
 from decimal import Decimal
 from math import inf, nan
 
+import polars as pl
 import polars.selectors as cs
 import pytest
 from polars.testing import assert_frame_equal
 
-import polars as pl
 import polars_tice as tice
 from polars_tice.model.formulas import from_formula
 from polars_tice.tables.layout import hashes

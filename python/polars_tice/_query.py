@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, TypeAlias
 
+import polars as pl
 import polars.selectors as cs
 from polars.plugins import register_plugin_function
 
-import polars as pl
 from polars_tice import _native
 from polars_tice._trees import passing_over
 from polars_tice.options import Settings, share

@@ -6,9 +6,8 @@ import io
 import re
 from collections.abc import Callable, Iterator
 
-import polars.selectors as cs
-
 import polars as pl
+import polars.selectors as cs
 
 
 def is_selector(expr: pl.Expr) -> bool:

@@ -8,9 +8,8 @@ from polars_tice._query import Column, Features, Query
 from polars_tice.options import REVIEW_DEFAULTS, Options, flag, number, spelled_out, whole_number
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
     import polars as pl
+    from typing_extensions import Unpack
 
 
 @spelled_out

@@ -8,9 +8,8 @@ from polars_tice._query import Column, Features, Prior, Query
 from polars_tice.options import Options, ScoreOptions, refuse_unknown, spelled_out
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
-
     import polars as pl
+    from typing_extensions import Unpack
 
 
 @spelled_out

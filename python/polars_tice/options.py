@@ -12,6 +12,7 @@ from numbers import Integral, Real
 from typing import Any, Literal, TypedDict, TypeVar, get_args
 
 import polars as pl
+
 from polars_tice import _native
 
 DEFAULTS, _PAPER, REVIEW_DEFAULTS = pickle.loads(_native.defaults())

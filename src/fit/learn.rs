@@ -51,7 +51,7 @@ impl Fit {
         let is_worth_ranking =
             Status::from_counts(self.total.totals).is_none() || self.has_checks() || is_known || self.task.plans_checks;
         let group = if is_worth_ranking { group } else { Group { features: Vec::new(), score: None, ..group } };
-        let mut ranking = Ranking::new(&group, &observations, usize::MAX, options.seed)?;
+        let mut ranking = Ranking::new(&group, &observations, usize::MAX, self.task.predicts, options.seed)?;
         let ranker = Arc::new(Ranker::new(&mut ranking, all, &group.features, options.seed));
         let curve = ranking.curve(self.total.totals);
 

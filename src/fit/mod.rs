@@ -33,6 +33,8 @@ use learn::Learned;
 #[derive(Clone, Copy, Default)]
 pub struct Task {
     pub scores_rows: bool,
+    /// Whether the model will score new rows too.
+    pub predicts: bool,
     /// It then stops once it has learned from its sample.
     pub plans_checks: bool,
     /// The class prior, if the user knows it.

@@ -45,7 +45,8 @@ fn with_rows<R>(len: usize, job: impl FnOnce(&Chunk) -> R) -> R {
 fn fit(chunk: &Chunk) -> Model {
     let mut census = Census::default();
     let hashes = census.add(chunk).unwrap().iter().map(|&row| chunk.cells[row as usize]).collect();
-    let fit = Fit::new(Options::default(), Task { scores_rows: true, ..Task::default() }, &census, hashes);
+    let fit =
+        Fit::new(Options::default(), Task { scores_rows: true, predicts: true, ..Task::default() }, &census, hashes);
     fit.unwrap().in_memory(chunk).unwrap().finish()
 }
 

@@ -9,6 +9,7 @@ use crate::design::records::{Accuracy, Record, Records};
 use crate::error::{Error, Result};
 use crate::infer::status::Status;
 use crate::kernels::parallel::{self, PIECE};
+use crate::rank::forest::contributions::Contribution;
 use crate::stats::ranks::{Ranked, rank_key, score_of};
 use crate::stats::{ExactSum, effective_size, odds};
 
@@ -81,6 +82,11 @@ impl Model {
             scorer.positive(cell(chunk.cells[row]).filter(|_| prior.is_none()), score, factor)
         });
         Ok(chances)
+    }
+
+    /// The names of the features, and each row's `n` largest contributions.
+    pub fn explain(&self, chunk: &Chunk, n: usize) -> Result<(Vec<String>, Vec<Contribution>)> {
+        self.ready(chunk)?.0.and_then(|scorer| scorer.ranker.explain(&chunk.rows, n)).ok_or(Error::NothingToExplain)
     }
 
     /// Each fitted row's chance of being positive, given its label and its check too.

@@ -109,7 +109,12 @@ impl Model {
             Ok(sorted_cells(frame, &names, first_rows).and_then(|rows| {
                 let hashes: Vec<u64> = rows.iter().map(|&row| table.cells[row as usize]).collect();
                 let index = hashes.iter().copied().zip(0..).collect();
-                let fit = Fit::new(query.options.clone(), Task { scores_rows, ..Task::default() }, &census, hashes)?;
+                let fit = Fit::new(
+                    query.options.clone(),
+                    Task { scores_rows, predicts: scores_rows, ..Task::default() },
+                    &census,
+                    hashes,
+                )?;
                 let keys =
                     frame.select(query.by.iter().map(String::as_str))?.take(&IdxCa::from_vec("#".into(), rows))?;
                 Ok(Self { core: fit.in_memory(table)?.finish(), query: query.clone(), keys, index, types })

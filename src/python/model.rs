@@ -16,7 +16,7 @@ use crate::infer::set::Estimator;
 use crate::kernels::parallel;
 use crate::model;
 use crate::polars::on_pool;
-use crate::polars::output::{Fields, chances, estimates, structs};
+use crate::polars::output::{Fields, chances, estimates, lists, structs};
 
 #[pyclass(frozen)]
 pub struct Model {
@@ -128,6 +128,16 @@ impl Model {
         with_chunk(py, &rows, |chunk| self.model.predict(chunk, |hash| self.cell(hash), prior))
             .map(chances)
             .map(PySeries)
+    }
+
+    fn explain(&self, py: Python, rows: PySeries, n: usize) -> PyResult<PySeries> {
+        let (names, largest) = with_chunk(py, &rows, |chunk| self.model.explain(chunk, n))?;
+        let lengths = std::iter::repeat_n(n.min(names.len()), rows.0.len());
+        let features = IdxCa::from_vec(PlSmallStr::EMPTY, largest.iter().map(|one| one.feature).collect());
+        let values =
+            Series::from_vec("contribution".into(), largest.iter().map(|one| f64::from(one.value)).collect::<Vec<_>>());
+        let items = Series::new("feature".into(), names).take(&features).and_then(|names| structs(&[names, values]));
+        to_python(items.and_then(|items| lists(&items, lengths)))
     }
 
     /// Each row's `bin` and `weight`. A unit has them in one of its rows, and a NaN weight in the others.

@@ -185,7 +185,7 @@ impl Fit {
 impl Fit {
     #[new]
     fn new(options: &[u8], scores_rows: bool, census: &Census, cells: PySeries) -> PyResult<Self> {
-        let task = Task { scores_rows, ..Task::default() };
+        let task = Task { scores_rows, predicts: scores_rows, ..Task::default() };
         Ok(Self(Some(fit::Fit::new(from_pickle(options)?, task, &census.0, values::<UInt64Type>(&cells.0)?)?)))
     }
 

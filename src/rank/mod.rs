@@ -44,14 +44,24 @@ pub struct Ranking {
 }
 
 impl Ranking {
-    pub fn new(group: &Group, observations: &Observations, max_rows: usize, seed: u64) -> Result<Self> {
-        let chosen = observations.sample(max_rows);
-        let (examples, labeled) =
-            (examples(observations, &chosen), chosen.iter().map(|observation| observation.labeled).collect::<Vec<_>>());
-        let efforts = Factor::efforts(group)?;
-        let grow = || match efforts.varies() {
-            true => effort::grow(group, observations, &chosen, &efforts, seed),
-            false => Forest::grow(&group.features, &examples, seed),
+    /// If it `predicts`, it also learns what sharpens its scores for new rows.
+    pub fn new(group: &Group, observations: &Observations, max_rows: usize, predicts: bool, seed: u64) -> Result<Self> {
+        let (chosen, efforts) = (observations.sample(max_rows), Factor::efforts(group)?);
+        let labeled: Vec<bool> = chosen.iter().map(|observation| observation.labeled).collect();
+        let drawn = efforts.varies().then(|| examples(observations, &effort::draw(observations, &chosen, &efforts)));
+        let examples = examples(observations, &chosen);
+        let grow = || {
+            let (mut forest, mut lifts) = Forest::grow(&group.features, drawn.as_ref().unwrap_or(&examples), seed);
+            if drawn.is_some() {
+                let mut folds = vec![None; group.n_rows()];
+                examples.rows.iter().zip(&examples.folds).for_each(|(&row, &own)| folds[row as usize] = Some(own));
+                let of_rows = forest.lifts(&group.features, &folds);
+                lifts = examples.rows.iter().map(|&row| of_rows[row as usize]).collect();
+            }
+            if predicts {
+                forest.refine(&group.features, drawn.as_ref().unwrap_or(&examples), seed);
+            }
+            (forest, lifts)
         };
         let (forest, lifts) = (!group.features.is_empty()).then(grow).unzip();
         let own = lifts.map(|lifts| means(observations, &chosen, lifts.into_iter()));

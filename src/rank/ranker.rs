@@ -1,6 +1,7 @@
 //! A ranking that scores any rows, with no labels and no sample at hand.
 
 use super::forest::Forest;
+use super::forest::contributions::Contribution;
 use super::{Blend, Edges, Ranking, finite};
 use crate::design::order::row_keys;
 use crate::design::{Observations, folds};
@@ -56,7 +57,25 @@ impl Ranker {
 
     /// Each new row's score, from all the trees.
     pub fn scores_of_new(&self, rows: &Group, units: Option<&Observations>) -> Vec<f64> {
-        self.scores(rows, units, |forest, features| forest.predict(features))
+        self.scores(rows, units, Forest::sharpened)
+    }
+
+    /// The names of the used features and of any score, and each row's `n` largest contributions.
+    pub fn explain(&self, rows: &Group, n: usize) -> Option<(Vec<String>, Vec<Contribution>)> {
+        let features = self.used(rows);
+        let names: Vec<String> = features.iter().chain(&rows.score).map(|column| column.name().to_owned()).collect();
+        let n = n.min(names.len());
+        let mut largest = self.forest.as_ref()?.contributions(&features, n)?;
+        if let (Some(blend), Some(score)) = (&self.blend, rows.score) {
+            for (largest, given) in largest.chunks_mut(n).zip(score.read(&mut Vec::new())) {
+                blend.add_contribution(finite(given), features.len() as u32, largest);
+            }
+        }
+        Some((names, largest))
+    }
+
+    fn used<'a>(&self, rows: &Group<'a>) -> Vec<Column<'a>> {
+        rows.features.iter().zip(&self.is_used).filter_map(|(&column, &is_used)| is_used.then_some(column)).collect()
     }
 
     /// The rows of an observation share one score.
@@ -66,8 +85,7 @@ impl Ranker {
         observations: Option<&Observations>,
         lifts: impl Fn(&Forest, &[Column]) -> Vec<f64>,
     ) -> Vec<f64> {
-        let used = rows.features.iter().zip(&self.is_used).filter_map(|(&column, &is_used)| is_used.then_some(column));
-        let (features, share) = (used.collect::<Vec<_>>(), |scores| shared_by_observation(observations, scores));
+        let (features, share) = (self.used(rows), |scores| shared_by_observation(observations, scores));
         let own = self.forest.as_ref().map(|forest| share(lifts(forest, &features)));
         let given = rows.score.map(|column| share(column.read(&mut Vec::new()).iter().map(finite).collect()));
         match (own, given, &self.blend) {

@@ -8,6 +8,7 @@ from functools import cached_property, partial
 from typing import Any
 
 import polars as pl
+
 from polars_tice import _native
 from polars_tice._query import Features, as_expression, flatten
 from polars_tice.model import saving
@@ -20,6 +21,7 @@ from polars_tice.tables.layout import NUMBER, hashes, named, own_name, role_of
 MOST_DRAWS = 200_000_000
 # Ctrl-C is heard between calls into Rust. This many draws take about a tenth of a second.
 DRAWS_AT_ONCE = 2_000_000
+_REASONS = pl.List(pl.Struct({"feature": pl.String, "contribution": pl.Float64}))
 _SHARE = pl.Struct(
     dict.fromkeys(["class_prior", "lower", "upper"], pl.Float64)
     | dict.fromkeys(["ratio", "ratio_lower", "ratio_upper"], pl.Float64)
@@ -52,7 +54,7 @@ class Model:
 
     @property
     def info(self) -> dict[str, Any]:
-        """The `features` with their types, `by`, the `options`, and the `version` that fitted it."""
+        """The `features` with their types, `by`, the `options` and the `version` of the fit."""
         values, version = pickle.loads(self._core.info())
         options, features = as_given(values), {}
         for one in self._inputs.columns:
@@ -136,6 +138,16 @@ class Model:
         if class_prior is None:
             return self._of_rows("predict", ("by", "strata"), pl.Float64(), None)
         return self._of_rows("predict", (), pl.Float64(), share("class_prior", class_prior))
+
+    @takes_no_rows
+    def explain(self, n: int = 3) -> pl.Expr:
+        """For each row, the `n` features that raise its chance most, largest first.
+
+        The result is a list of structs `feature` and `contribution`. A contribution is the change
+        in the log odds of a label that the boosted trees owe to the feature (Palczewska et al.
+        2014). It is negative where the feature lowers the chance. A `score` is listed as a feature.
+        """
+        return self._of_rows("explain", (), _REASONS, whole_number("n", n, 1, 2**32 - 1))
 
     @takes_no_rows
     def estimate(self) -> pl.Expr:

@@ -10,6 +10,7 @@ from numbers import Real
 from typing import Any, cast
 
 import polars as pl
+
 from polars_tice._frames.pandas import CODES, as_codes, as_read
 from polars_tice.model.formulas import from_formula, to_formulas
 from polars_tice.model.row_wise import is_row_wise

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 import polars as pl
+
 from polars_tice import _native
 from polars_tice._pickling import Sealed, sealed
 from polars_tice.model.formulas import FAULTS

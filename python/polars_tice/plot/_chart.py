@@ -12,9 +12,9 @@ from datetime import datetime, time
 from typing import Any, TypeAlias
 
 import altair as alt
+import polars as pl
 import polars.selectors as cs
 
-import polars as pl
 from polars_tice._frames import Source
 from polars_tice._query import Column, Features, Query, as_expression, flatten
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import altair as alt
+import polars as pl
 import polars.selectors as cs
 
-import polars as pl
 from polars_tice._frames import collected
 from polars_tice._frames.pandas import is_pandas
 from polars_tice.plot._chart import (

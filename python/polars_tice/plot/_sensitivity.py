@@ -6,8 +6,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import altair as alt
-
 import polars as pl
+
 from polars_tice._query import Column, Features
 from polars_tice.options import Options, Settings, spelled_out
 from polars_tice.plot._chart import (

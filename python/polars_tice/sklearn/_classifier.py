@@ -5,13 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-import polars as pl
 from polars_tice.options import DEFAULTS, Design, Options, Settings, share
 from polars_tice.sklearn._encoding import Encoder
 from polars_tice.sklearn._inputs import checked, classes, labels

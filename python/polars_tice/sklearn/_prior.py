@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.base import BaseEstimator
 from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-import polars as pl
 from polars_tice.model import Model
 from polars_tice.options import DEFAULTS, Design, Forest, Method, Options, Paper
 from polars_tice.sklearn._inputs import as_value_error, checked, classes, labels

@@ -6,9 +6,9 @@ import warnings
 from functools import cached_property
 from typing import Any
 
+import polars as pl
 from sklearn.utils.validation import check_consistent_length
 
-import polars as pl
 from polars_tice.expressions import posterior
 from polars_tice.model import Model
 from polars_tice.options import RANDOM, Forest, Options, Settings

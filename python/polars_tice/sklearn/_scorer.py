@@ -6,10 +6,10 @@ import math
 from typing import Any
 
 import numpy as np
+import polars as pl
 from sklearn.metrics import make_scorer
 from sklearn.pipeline import Pipeline
 
-import polars as pl
 from polars_tice import metrics
 from polars_tice.options import DEFAULTS, Design, checked_design, share
 from polars_tice.sklearn._inputs import column, labels

@@ -7,11 +7,11 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 
+import polars as pl
 import polars.selectors as cs
 from pyspark import StorageLevel
 from pyspark.sql import functions as F
 
-import polars as pl
 from polars_tice._native import Examiner, Placer, Plan
 from polars_tice.spark._columns import Table
 from polars_tice.spark._rows import as_rows

@@ -14,9 +14,9 @@ from polars_tice.tables.progress import Progress
 from polars_tice.tables.useless import UselessFeatures
 
 if TYPE_CHECKING:
+    import polars as pl
     from typing_extensions import Unpack
 
-    import polars as pl
     from polars_tice._query import Column, Features
     from polars_tice.model import Model
 

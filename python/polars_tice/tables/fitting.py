@@ -11,6 +11,7 @@ from functools import partial
 from typing import Protocol, TypeVar
 
 import polars as pl
+
 from polars_tice._native import Census, Examiner, Fit, Placer, Plan
 from polars_tice._query import is_labeled
 from polars_tice.model import Model

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import polars as pl
+
 from polars_tice._query import Column, Features, Query, as_expression, flatten, plugin
 from polars_tice.options import Forest, flag
 

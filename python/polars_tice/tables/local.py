@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from functools import partial
 
 import polars as pl
+
 from polars_tice._frames import Source
 from polars_tice._native import Examiner, Placer, Plan, Repeats
 from polars_tice.tables.fitting import Counted, interruptibly

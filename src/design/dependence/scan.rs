@@ -8,10 +8,10 @@ use std::ops::RangeInclusive;
 
 use super::distance::{Axis, Space};
 use super::{ALWAYS, Cell, LEAST_EVIDENCE, PAIRS, cells};
-use crate::stats::curve::Sampling;
 use crate::design::order::Entry;
 use crate::kernels::parallel;
 use crate::stats::Count;
+use crate::stats::curve::Sampling;
 use crate::table::column::Column;
 
 /// For each of two stages, the labelled rows that are probed and the log-likelihood ratio that they must show.

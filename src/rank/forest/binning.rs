@@ -31,32 +31,35 @@ pub struct Binning {
 
 impl Binning {
     /// Appends the codes of `values` too. They must be in a random order, since only the first ones set the quantiles.
-    pub fn learn(values: &[f64], lanes: &mut Vec<u8>) -> Self {
+    pub fn learn(values: &[f64], encoded: &mut Vec<u8>) -> Self {
         let has_missing = values.iter().fold(false, |any, value| any | value.is_nan());
         if values.len() <= TOP_CODE.into() {
-            return Self::of_ranks(values, has_missing, lanes);
+            return Self::of_ranks(values, has_missing, encoded);
         }
         let binning = Self::of_quantiles(values, has_missing);
-        binning.code(values, lanes);
+        binning.code(values, encoded);
         binning
     }
 
     /// An edge above every value. The codes are then ranks, which put the values in order without a sort.
-    fn of_ranks(values: &[f64], has_missing: bool, lanes: &mut Vec<u8>) -> Self {
+    fn of_ranks(values: &[f64], has_missing: bool, encoded: &mut Vec<u8>) -> Self {
         let edges: Vec<f64> = values.iter().copied().filter(|value| !value.is_nan()).collect();
-        let (mut binning, start) = (Self { middle: (edges.len() / 2) as u8, edges, has_missing }, lanes.len());
-        binning.code(values, lanes);
-        // Tied values share their first rank, and leave the others NaN.
-        let mut by_rank = [f64::NAN; TOP_CODE as usize + 1];
-        for (&value, &rank) in values.iter().zip(&lanes[start..]).filter(|(value, _)| !value.is_nan()) {
-            by_rank[usize::from(rank)] = value;
+        let (mut binning, start) = (Self { middle: (edges.len() / 2) as u8, edges, has_missing }, encoded.len());
+        binning.code(values, encoded);
+        let (mut sorted, mut n_tied) = ([0.0; 256], [0; 256]);
+        for (&value, &rank) in values.iter().zip(&encoded[start..]).filter(|(value, _)| !value.is_nan()) {
+            sorted[usize::from(rank + n_tied[usize::from(rank)])] = value;
+            n_tied[usize::from(rank)] += 1;
         }
-        let (mut low, mut n_edges) = (by_rank[0], 0);
-        for (rank, &high) in by_rank[..binning.edges.len()].iter().enumerate().filter(|(_, value)| !value.is_nan()) {
-            binning.edges[n_edges..rank].fill(between(low, high));
-            (low, n_edges) = (high, rank);
+        let edges = &mut binning.edges;
+        edges.truncate(n_tied[..edges.len()].iter().rposition(|&count| count > 0).unwrap_or(0));
+        for (edge, (&low, &high)) in edges.iter_mut().zip(sorted.iter().zip(&sorted[1..])) {
+            *edge = between(low, high);
         }
-        binning.edges.truncate(n_edges);
+        // Tied values share the edge above the last of them.
+        for rank in (1..edges.len()).rev().filter(|&rank| n_tied[rank] == 0) {
+            edges[rank - 1] = edges[rank];
+        }
         binning
     }
 
@@ -85,7 +88,7 @@ impl Binning {
         Self { edges: edges.into_iter().map(from_ordered).collect(), middle, has_missing }
     }
 
-    pub fn n_lanes(&self) -> usize {
+    pub fn n_encoded(&self) -> usize {
         1 + usize::from(self.has_missing)
     }
 
@@ -94,11 +97,11 @@ impl Binning {
     }
 
     /// Appends the values' codes and, if any value was missing when it was learned, their flags.
-    pub fn code(&self, values: &[f64], lanes: &mut Vec<u8>) {
-        lanes.reserve(values.len() * self.n_lanes() + STEP);
-        append_bins(&self.edges, self.middle, values, lanes);
+    pub fn code(&self, values: &[f64], encoded: &mut Vec<u8>) {
+        encoded.reserve(values.len() * self.n_encoded() + STEP);
+        append_bins(&self.edges, self.middle, values, encoded);
         if self.has_missing {
-            lanes.extend(values.iter().map(|value| u8::from(value.is_nan())));
+            encoded.extend(values.iter().map(|value| u8::from(value.is_nan())));
         }
     }
 }
@@ -202,14 +205,14 @@ mod tests {
         };
         let values: Vec<f64> = (0..40_001).map(&mut draw).collect();
         at_every_level(|level| {
-            let mut lanes = Vec::new();
-            let binning = Binning::learn(&values, &mut lanes);
+            let mut encoded = Vec::new();
+            let binning = Binning::learn(&values, &mut encoded);
             let below = |value: &f64| binning.edges.iter().filter(|&edge| edge < value).count() as u8;
             let codes = values.iter().map(|value| if value.is_nan() { binning.middle } else { below(value) });
             let expected: Vec<u8> = codes.chain(values.iter().map(|value| value.is_nan().into())).collect();
-            assert!(binning.edges.len() <= TOP_CODE.into() && lanes == expected, "{level}");
+            assert!(binning.edges.len() <= TOP_CODE.into() && encoded == expected, "{level}");
             for outermost in [0, binning.edges.len() as u8] {
-                let count = lanes[..values.len()].iter().filter(|&&code| code == outermost).count();
+                let count = encoded[..values.len()].iter().filter(|&&code| code == outermost).count();
                 assert!((1..=2 * FEWEST_IN_TAIL).contains(&count), "{count}");
             }
         });
@@ -224,6 +227,7 @@ mod tests {
             values.iter_mut().rev().zip([-0.1, f64::NAN, 99.0]).for_each(|(value, rare)| *value = rare);
             let mut learned = Vec::new();
             let binning = Binning::learn(&values, &mut learned);
+            assert!(binning.edges.is_sorted(), "edges in the rows' order would spell out a small table");
             for shift in [|x| x, |x| x + 1e-12, |x| x - 1e-12, |x| f64::from(x as f32)] {
                 let mut codes = Vec::new();
                 binning.code(&values.iter().copied().map(shift).collect::<Vec<_>>(), &mut codes);
