@@ -19,6 +19,7 @@ test: $(VENV)/test.installed build
 	cargo fmt --check
 	cargo clippy --locked --all-targets --features plugin -- -D warnings
 	cargo test --locked
+	cargo run --locked --features polars --example sites
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy

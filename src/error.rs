@@ -84,7 +84,7 @@ impl Error {
     pub fn is_in_a_column(&self) -> bool {
         use Error::*;
         let is_an_option = matches!(self, OptionValue { .. } | NotForPaper(_) | OptionsClash(_));
-        let is_a_file = matches!(self, NotAModel | DamagedModel | NewerModel { .. });
-        !(is_an_option || is_a_file || matches!(self, UnitCrossesStrata { .. } | TableChanged))
+        let is_a_model = matches!(self, NotAModel | DamagedModel | NewerModel { .. } | NothingToExplain);
+        !(is_an_option || is_a_model || matches!(self, UnitCrossesStrata { .. } | TableChanged))
     }
 }

@@ -91,8 +91,10 @@ def test_totals_add_up_and_cover(n_sites, rows):
         assert (total["upper"] - total["lower"]).item() < 0.1
     assert covered >= 18
     for parts in (model.groups, model.total(by=SITE % 2)):
-        for field in ("n_rows", "n_labeled", "hidden_positives"):
-            assert parts[field].sum() == pytest.approx(total[field].item())
+        assert parts.select(pl.sum("n_rows", "n_labeled")).equals(total["n_rows", "n_labeled"])
+        # A total undoes the shrinkage of its groups.
+        hidden = total["hidden_positives"].item()
+        assert parts["hidden_positives"].sum() == pytest.approx(hidden, rel=0.01)
 
 
 @pytest.mark.parametrize(
@@ -168,7 +170,7 @@ def test_weights_and_efforts_reach_every_group():
 def test_a_few_checks_at_each_site_are_shared(options):
     frame = table(12_000, gap=0.6, sites=100).with_row_index("id")
     frame = frame.with_columns(v=pl.when((pl.col("id") % 25 == 0) & (SITE > 0)).then("y"))
-    model = fit(frame, verified="v", **options)
+    model = fit(frame, verified="v", review=tice.RANDOM, **options)
     total = model.total()
     assert model.groups["status"][0] == "borrowed"
     assert total["status"].item() == "verified"

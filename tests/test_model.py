@@ -127,3 +127,65 @@ def test_a_unit_with_many_rows_is_scored_as_it_was_fitted():
     model = tice.fit(frame, "s", X, unit="id", effort="e")
     units = frame.filter(~pl.col("s")).with_columns(model.posterior()).unique("id")
     assert units["posterior"].sum() == pytest.approx(model.groups["hidden_positives"][0], abs=1e-4)
+
+
+def test_q_values_bound_the_false_share_of_each_list(engine):
+    frame = sites(6000, [0.1, 0.4], [0.6, 0.4])
+    found = frame.lazy().with_columns(tice.fit(frame, "s", X, by="site").q_value())
+    found = found.collect(engine=engine)
+    assert found["q_value"].is_null().equals(found["s"])
+    for level in (0.05, 0.2):
+        listed = found.filter(pl.col("q_value") <= level)
+        assert 1 - listed["y"].mean() == pytest.approx(level, abs=0.04)
+        assert listed["y"].sum() > 0.85 * (frame["y"] & ~frame["s"]).sum()
+
+
+@pytest.mark.parametrize("prior", [0.02, 0.3, 0.8])
+def test_predict_is_calibrated_at_a_given_prior(prior):
+    model = tice.fit(table(20_000, gap=1.5), "s", X)
+    new = table(20_000, gap=1.5, prior=prior, seed=1)
+    found = new.with_columns(model.predict(class_prior=prior))
+    odds = (1.5 * pl.sum_horizontal("x0", "x1", "x2") - 3.375).exp() * prior / (1 - prior)
+    assert found["predict"].mean() == pytest.approx(prior, abs=0.02)
+    assert found.select((pl.col("predict") - odds / (1 + odds)).abs().mean()).item() < 0.04
+
+
+def test_a_given_prior_needs_no_keys_and_may_be_certain():
+    for prior in (0, 1):
+        found = NEW.drop("site").select(MODEL.predict(class_prior=prior))["predict"]
+        assert found.to_list() == pytest.approx([prior] * len(NEW), abs=1e-3)
+    with pytest.raises(ValueError, match="class_prior must be from 0 to 1"):
+        MODEL.predict(class_prior=30)
+
+
+TYPED = table(900, sites=2).select(
+    "site",
+    "s",
+    "y",
+    small=pl.col("x0").cast(pl.Float32),
+    level=(pl.col("x1") > 1).cast(str).cast(pl.Enum(["false", "true"])),
+    when=(pl.col("x2") * 1e6).cast(int).cast(pl.Datetime("ms", "UTC")),
+    pair=pl.concat_arr("x0", "x1"),
+    parts=pl.struct(pl.col("x3").cast(pl.Int8), text=(pl.col("x2") > 1).cast(str)),
+)
+
+
+def test_info_gives_each_features_type_after_saving_too(method, tmp_path):
+    features = TYPED.drop("site", "s", "y")
+    given = [*features.columns, (pl.col("small") > 1).alias("large")]
+    model = tice.fit(TYPED, "s", given, by="site", method=method, seed=4)
+    model.save(tmp_path / "model.tice")
+    assert tice.load(tmp_path / "model.tice").info == model.info
+    assert model.info["features"] == {**features.schema, "level": pl.Enum, "large": pl.Boolean}
+    assert (model.info["by"], model.info["version"]) == (["site"], tice.__version__)
+    assert {"labeled": "s", "method": method, "seed": 4}.items() <= model.info["options"].items()
+
+
+def test_the_options_of_info_fit_the_same_model_again():
+    options = {"verified": "y", "review": tice.RANDOM, "check_accuracy": (0.9, 0.99)}
+    options |= {"label_frequency": (0.4, 0.6), "cluster": "level", "strata": ["site"]}
+    model = tice.fit(TYPED, "s", "small", **options)
+    info = model.info
+    assert options.items() <= info["options"].items()
+    again = tice.fit(TYPED, features=list(info["features"]), by=info["by"], **info["options"])
+    assert again.groups.equals(model.groups)

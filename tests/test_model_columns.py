@@ -195,7 +195,7 @@ def test_a_key_of_objects_is_refused():
 
 def test_a_model_without_keys_compares_with_itself():
     model = tice.fit(ROWS, "diagnosed", "marker")
-    assert model.compare(pl.lit(True), pl.lit(True)).row(0) == (0, 0, 0)
+    assert model.compare(pl.lit(True), pl.lit(True)).row(0)[:6] == (0, 0, 0, 1, 1, 1)
 
 
 def test_what_cannot_be_honoured_is_refused():

@@ -1,3 +1,4 @@
+import inspect
 import subprocess
 import sys
 
@@ -129,3 +130,18 @@ for extra, package in extras.items():
     printed = subprocess.check_output([sys.executable, "-c", code], text=True)
     for extra in ("plot", "sklearn", "spark"):
         assert f"pip install 'polars-tice[{extra}]'" in printed
+
+
+WITH_OPTIONS = set(filter(str.islower, tice.__all__)) - {"load", "metrics", "simulate_patients"}
+
+
+@pytest.mark.parametrize("name", sorted(WITH_OPTIONS))
+def test_a_signature_shows_each_keyword_with_its_default(name):
+    shown = inspect.signature(getattr(tice, name)).parameters
+    expected = {"method": tice.Forest(), "unit": None, "seed": 0}
+    if name != "score":
+        expected |= {"design": "single", "confidence": 0.95, "max_bias": 3}
+        expected |= dict.fromkeys(["score", "effort", "weight", "verified", "review", "cluster"])
+        expected |= dict.fromkeys(["label_frequency", "check_accuracy", "cluster_strata"])
+    assert {keyword: shown[keyword].default for keyword in expected} == expected
+    assert all(one.kind != one.VAR_KEYWORD for one in shown.values())

@@ -1,11 +1,13 @@
 """What holds for any frame and any options. `--hypothesis-profile long` runs these at length."""
 
+import functools
 import operator
 import pickle
 
 import numpy as np
 import polars as pl
 import pytest
+from agreement import assert_every_function_agrees
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
@@ -21,6 +23,8 @@ WHOLE += [
     pl.Duration("ns"),
 ]
 ODD = [np.nan, np.inf, -np.inf, -0.0, 5e-324, 1.7e308, -1.7e308, 2.0**62, -(2.0**62), 2.0**31 - 1]
+WITH_AN_ESTIMATE = {"ok", "no_plateau", "upper_bound", "borrowed"}
+WITH_AN_ESTIMATE |= {"verified", "partly_verified", "given"}
 
 
 @st.composite
@@ -88,6 +92,7 @@ def frames(draw):
             "w": rng.lognormal(0, draw(st.sampled_from([0, 1, 8])), rows)
             * (rng.random(rows) >= draw(st.sampled_from([0, 0.3, 1]))),
             "e": rng.lognormal(0, draw(st.sampled_from([0, 1, 8])), rows),
+            "anywhere": np.full(rows, max(is_picked.sum(), 1) / max(rows, 1)),
             "chance": np.where(is_picked, rng.uniform(0.01, 1, rows), np.nan),
             "v": np.where(is_picked, positive ^ (rng.random(rows) < 0.03), np.nan),
             **{f"x{i}": draw(columns(positive, rng)) for i in range(draw(st.integers(1, 5)))},
@@ -126,9 +131,29 @@ FOREST_OPTIONS = st.fixed_dictionaries(
         "effort": st.just("e"),
     },
 )
-NOT_FOR_RULES = {"weight", "effort", "verified", "review"}
-CHECKS = st.sampled_from([{}, {}, {"verified": "v"}, {"verified": "v", "review": "chance"}])
-FOREST_OPTIONS = st.builds(operator.or_, FOREST_OPTIONS, CHECKS)
+FOR_RULES = {"method", "seed", "design", "confidence", "unit", "score", "max_bias"}
+CHECKS = st.just({}) | st.fixed_dictionaries(
+    {"verified": st.just("v")},
+    optional={
+        "review": st.sampled_from(["chance", "anywhere", tice.RANDOM]),
+        "check_accuracy": st.sampled_from([(0.9, 0.95), (1, 0.01)]),
+    },
+)
+CLUSTERS = st.just({}) | st.fixed_dictionaries(
+    {"cluster": st.sampled_from([pl.col("id"), pl.col("id") % 2, pl.col("id") % 30])},
+    optional={"cluster_strata": st.just(pl.col("id") % 3)},
+)
+KNOWN = st.sampled_from(
+    [{}] * 5 + [{"label_frequency": c} for c in (0.5, 1, 1e-9, (0.1, 0.9), pl.lit(0.4))]
+)
+
+
+def merged(*parts):
+    options = functools.reduce(operator.or_, parts, {})
+    return options | ({"design": "single"} if "label_frequency" in options else {})
+
+
+FOREST_OPTIONS = st.builds(merged, FOREST_OPTIONS, CHECKS, CLUSTERS, KNOWN)
 OPTIONS = FOREST_OPTIONS | st.fixed_dictionaries({"method": PAPER}, optional=SHARED)
 
 
@@ -154,9 +179,7 @@ def assert_in_order(found, options):
         assert not np.isnan(limits).any()
         assert (row["lower"] is None) == isinstance(options.get("method"), tice.Paper)
         if row["status"] != "all_labeled":
-            assert (row["class_prior"] is not None) == (
-                row["status"] in ("ok", "no_plateau", "upper_bound", "verified", "borrowed")
-            )
+            assert (row["class_prior"] is not None) == (row["status"] in WITH_AN_ESTIMATE)
         if row["class_prior"] is not None and is_plain(options):
             assert row["class_prior"] >= row["n_labeled"] / row["n_rows"] * (1 - 1e-12)
 
@@ -164,7 +187,7 @@ def assert_in_order(found, options):
 @given(frames(), OPTIONS)
 def test_aggregations_are_in_order_and_ignore_the_row_order(frame, options):
     def run(rows):
-        plain = {name: options[name] for name in options.keys() - NOT_FOR_RULES}
+        plain = {name: options[name] for name in options.keys() & FOR_RULES}
         found = [tice.estimate("s", X, **options), tice.rules("s", X, **plain)]
         if "method" not in options:
             found += [tice.sensitivity("s", X, **options), tice.importance("s", X, **options)]
@@ -199,7 +222,7 @@ def test_results_for_each_row_are_chances_that_add_up(frame, options):
     if expected["class_prior"] is not None:
         assert found["posterior"].null_count() == 0
         assert hidden_positives(found, options) == pytest.approx(
-            expected["hidden_positives"], abs=1e-9 * (1 + frame["w"].sum())
+            expected["hidden_positives"], abs=1e-9 * (len(frame) + frame["w"].sum())
         )
     elif "verified" not in options:
         assert found["posterior"].is_null().all()
@@ -211,6 +234,9 @@ def test_models_are_in_order_and_survive_pickling(frame, options, pool):
     model = tice.fit(frame, "s", X, by="site", pool=pool, **options)
     assert_in_order(model.total(), options)
     assert is_chance(model.draws(3)["class_prior"])
+    limits = model.summary("site").select("lower", "estimate", "upper")
+    assert all(column.is_finite().all() for column in limits)
+    assert limits.select(pl.col("estimate").is_between("lower", "upper").all()).item()
     found, again = (
         frame.with_columns(one.posterior(), one.predict(), one.estimate())
         for one in (model, pickle.loads(pickle.dumps(model)))
@@ -221,13 +247,15 @@ def test_models_are_in_order_and_survive_pickling(frame, options, pool):
     for group in model.groups.drop_nulls("class_prior").head(3).iter_rows(named=True):
         rows = found.filter(site=group["site"])
         assert rows["posterior"].null_count() == 0
-        expected = group["hidden_positives"]
-        if {"weight", "method"} <= options.keys() and len(rows) > options["method"].max_rows:
-            # A group that is fitted alone has its sample's estimate of its weight.
-            expected = min(expected, hidden_positives(rows.with_columns(posterior=1.0), options))
         assert hidden_positives(rows, options) == pytest.approx(
-            expected, abs=1e-6 * (len(rows) + frame["w"].sum())
+            group["hidden_positives"], abs=1e-6 * (len(rows) + frame["w"].sum())
         )
+
+
+@pytest.mark.filterwarnings("ignore:feature.* says? nothing")
+@given(frames(), FOREST_OPTIONS)
+def test_one_group_is_the_same_from_every_function(frame, options):
+    assert_every_function_agrees(frame, options)
 
 
 @given(st.integers(0, 2**32), FOREST_OPTIONS)
@@ -237,7 +265,10 @@ def test_clear_data_gets_an_estimate_under_any_options(seed, options):
     checked = pl.when(pl.col("id") % 10 == 0)
     frame = frame.with_columns(
         given="x0", w=1 + pl.col("id") % 2, e=2, v=checked.then("y"), chance=checked.then(0.1)
-    )
+    ).with_columns(anywhere=0.1)
+    # These would be false here.
+    options.pop("check_accuracy", None)
+    options |= {"label_frequency": 0.5} if "label_frequency" in options else {}
     found = tice.estimate_groups(frame, "s", X, by="site", **options)
     truth = 0.15 / 0.85 if options.get("design") == "case_control" else 0.3
     assert found["class_prior"].to_list() == pytest.approx([truth] * 3, abs=0.15)

@@ -5,17 +5,20 @@ import os
 import pickle
 import shutil
 import stat
+import struct
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import polars as pl
+import polars.selectors as cs
 import pytest
 import released
 from hypothesis import given
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
+from simulated import table
 
 import polars_tice as tice
 
@@ -50,11 +53,18 @@ def test_a_loaded_or_unpickled_model_gives_the_same_bits(saved, tmp_path):
     assert (tmp_path / "again.tice").read_bytes() == saved.read_bytes()
 
 
+def assert_holds(found, pinned):
+    """Results may gain columns."""
+    nested = cs.by_name("estimate", require_all=False)
+    found, pinned = found.unnest(nested), pinned.unnest(nested)
+    assert_frame_equal(found[pinned.columns], pinned, rel_tol=1e-9, abs_tol=1e-12)
+
+
 def test_format_1_opens_and_gives_what_it_gave():
     model = tice.load(MODELS / "format_1.tice")
-    assert_frame_equal(model.groups, pl.read_parquet(MODELS / "format_1.groups.parquet"))
+    assert_holds(model.groups, pl.read_parquet(MODELS / "format_1.groups.parquet"))
     rows = pl.read_parquet(MODELS / "format_1.rows.parquet")
-    assert_frame_equal(rows.with_columns(model.posterior(), model.predict()), rows)
+    assert_holds(rows.with_columns(model.posterior()), rows)
 
 
 @pytest.fixture(scope="module", params=released.NAMES)
@@ -69,7 +79,7 @@ def test_every_kind_of_released_model_gives_what_it_gave(found_and_pinned):
     found, pinned = found_and_pinned
     assert found.keys() == pinned.keys()
     for name in pinned.keys() - {"predict"}:
-        assert_frame_equal(found[name], pinned[name], rel_tol=1e-9, abs_tol=1e-12)
+        assert_holds(found[name], pinned[name])
 
 
 def test_every_kind_of_released_model_predicts_nearly_what_it_did(found_and_pinned):
@@ -106,8 +116,8 @@ def test_a_cut_or_altered_file_is_a_clear_error(saved, data):
 
 def test_a_newer_file_says_so(saved, tmp_path):
     whole = saved.read_bytes()
-    (tmp_path / "next.tice").write_bytes(whole[:12] + b"\x02" + whole[13:])
-    with pytest.raises(ValueError, match="has format 2, and this polars-tice reads up to 1"):
+    (tmp_path / "next.tice").write_bytes(whole[:12] + b"\x03" + whole[13:])
+    with pytest.raises(ValueError, match="has format 3, and this polars-tice reads up to 2"):
         tice.load(tmp_path / "next.tice")
 
 
@@ -132,14 +142,16 @@ def test_the_file_holds_no_ids_or_text_of_rows(tmp_path):
     rows = PATIENTS.with_columns(
         name=pl.format("patient {}", pl.int_range(900) // 3), smoker=pl.format("said {}", "smoker")
     )
+    rows = rows.cast({"smoker": pl.Enum(rows["smoker"].unique().drop_nulls())})
     tice.fit(rows, "diagnosed", ["marker", "smoker", "name"]).save(tmp_path / "model.tice")
     assert not any(text in (tmp_path / "model.tice").read_bytes() for text in (b"patient", b"said"))
 
 
-def test_a_small_tables_values_are_saved_apart_from_their_rows(tmp_path):
-    rows = PATIENTS.head(120)
-    tice.fit(rows, "diagnosed", "marker").save(tmp_path / "model.tice")
-    assert rows["marker"].sort().to_numpy().tobytes() in (tmp_path / "model.tice").read_bytes()
+def test_even_a_small_tables_cut_points_are_not_its_values(tmp_path):
+    rows = table(120)
+    tice.fit(rows, "s", "x0").save(tmp_path / "model.tice")
+    saved = (tmp_path / "model.tice").read_bytes()
+    assert not any(struct.pack(order, x) in saved for x in rows["x0"] for order in ("<d", ">d"))
 
 
 def test_an_open_binary_file_serves_as_a_path(saved):

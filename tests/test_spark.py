@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import agreement
 import numpy as np
 import polars as pl
 import pytest
@@ -63,6 +64,14 @@ def test_a_model_with_every_column_option_is_the_local_one(spark):
     assert_frame_equal(*scored, check_exact=True)
 
 
+@pytest.mark.parametrize("name", agreement.TOGETHER)
+def test_one_group_is_that_of_the_expression(spark, name):
+    frame, options = agreement.study(), agreement.TOGETHER[name] | {"method": SAMPLED}
+    model = tice.spark.fit(scattered(spark, frame), "s", X, **options)
+    agreement.assert_agrees_with_the_expressions(model, frame, options)
+    assert model.groups["class_prior"].item() == pytest.approx(0.3, abs=0.06)
+
+
 @pytest.mark.parametrize(("pool", "most_common"), [(True, 10**6), (False, 10**6), (False, 2)])
 def test_identical_rows_are_sampled_as_locally(spark, monkeypatch, pool, most_common):
     monkeypatch.setattr(_sampling, "MOST_COMMON", most_common)
@@ -87,8 +96,9 @@ def test_sampling_comes_before_the_shuffle(spark, monkeypatch):
         return regrouped(rows)
 
     monkeypatch.setattr(_rows.Rows, "regrouped", counted)
-    tice.spark.estimate_groups(scattered(spark, table(9000)), "s", X, pool=False, method=SAMPLED)
-    assert shuffled == [pytest.approx(SAMPLED.max_rows, rel=0.1)]
+    rows = scattered(spark, table(9000, sites=2))
+    tice.spark.estimate_groups(rows, "s", X, by="site", pool=False, method=SAMPLED)
+    assert shuffled == [pytest.approx(2 * SAMPLED.max_rows, rel=0.1)]
 
 
 @pytest.mark.parametrize("pool", [True, False])

@@ -33,8 +33,8 @@ impl Copies {
 }
 
 impl Repeats {
-    /// `streamed` has the bin of each row of the sample when it is scored by itself.
-    pub fn find(sample: &Sample, streamed: &[u8], edges: &Edges) -> Result<Self> {
+    /// `streamed` has the bin of each row of the sample when it is scored by itself, and `totals` are the table's.
+    pub fn find(sample: &Sample, streamed: &[u8], edges: &Edges, totals: Totals) -> Result<Self> {
         let mut cells = HashMap::<usize, Copies>::default();
         let mut moves = vec![vec![Count::<f64>::default(); edges.n_bins()]; edges.n_bins()];
         sample.for_each_part(|cell, part, observation, score| {
@@ -43,11 +43,17 @@ impl Repeats {
                 moves[usize::from(streamed[record.row])][edges.bin(score)] += Count::of_row(record.labeled).into();
             }
         })?;
+        // The trees saw nothing of an independent row outside the sample, so its label has no say in where it goes.
+        let (total, independent) = (sample.observations.total, sample.observations.independent);
+        let seen = if total == independent { Count::<f64>::from(total).over(totals.into()) } else { [1.0; 2] };
         let shares = |(from, mut counts): (usize, Vec<Count<f64>>)| {
             // One more row of each class stays, so a bin that the sample missed keeps its own.
             counts[from] += Count::from_classes([1.0; 2]);
             let all: Count<f64> = counts.iter().copied().sum();
-            (0..).zip(counts).filter(|to| to.1.rows > 0.0).map(|(to, count)| (to, count.over(all))).collect()
+            let of_class = |count: Count<f64>| {
+                [0, 1].map(|class| seen[class] * count.over(all)[class] + (1.0 - seen[class]) * count.rows / all.rows)
+            };
+            (0..).zip(counts).filter(|to| to.1.rows > 0.0).map(|(to, count)| (to, of_class(count))).collect()
         };
         Ok(Self { cells, transitions: moves.into_iter().enumerate().map(shares).collect(), ..Self::default() })
     }

@@ -103,7 +103,8 @@ impl Fit {
             counts = Some(rows.counts(layout.clone(), &placer, &bins, options.design)?);
         } else if !are_scored_alike {
             let ranker = &placer.ranker;
-            repeats = Repeats::find(&rows, &ranker.bins(&ranker.held_out_scores(all, None)), &ranker.edges)?;
+            let streamed = ranker.bins(&ranker.held_out_scores(all, None));
+            repeats = Repeats::find(&rows, &streamed, &ranker.edges, self.total.totals)?;
         }
         Ok(Learned {
             placer,

@@ -195,13 +195,17 @@ impl Fit {
         let mut order: Vec<u32> = (0..sample.cells.len() as u32).collect();
         order.sort_by_key(|&row| sample.cells[row as usize]);
         self.has_identical_rows |= has_identical_rows;
-        sample.with_rows(&order, |sample| match &mut self.learned {
-            Some(learned) => learned.repeats.probe(sample, self.options.seed),
-            None if order.is_empty() => Err(Error::TableChanged),
-            None => {
-                self.learned = Some(sample.as_one_group(|all| self.learn(sample, all))?);
-                Ok(())
+        sample.with_rows(&order, |sample| {
+            if let Some(learned) = &mut self.learned {
+                return learned.repeats.probe(sample, self.options.seed);
             }
+            let is_whole =
+                |rows: &[u64]| self.cell(rows[0]).is_some_and(|cell| self.sizes[cell].rows == rows.len() as u64);
+            if order.is_empty() || (self.is_whole_in_its_sample() && !sample.cells.chunk_by(u64::eq).all(is_whole)) {
+                return Err(Error::TableChanged);
+            }
+            self.learned = Some(sample.as_one_group(|all| self.learn(sample, all))?);
+            Ok(())
         })
     }
 

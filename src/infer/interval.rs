@@ -136,7 +136,7 @@ impl Estimator<'_> {
     /// The term's value when `by` is added to the positives of a class, as far as there is room, and how far that was.
     fn moved(&self, term: &Term, class: usize, by: f64) -> [f64; 2] {
         let (mut weights, design) = (term.set.weights, self.design());
-        let by = by.clamp(-weights[class][1], weights[class][0]);
+        let by = by.min(weights[class][0]).max(-weights[class][1]);
         let at = |weights: &Outcomes| {
             term.of_share(term.quantity.share(weights, design).unwrap_or(0.0), term.quantity.scale(weights, design))
         };

@@ -54,13 +54,16 @@ class Model:
 
     @property
     def info(self) -> dict[str, Any]:
-        """The `features` with their types, `by`, the `options` and the `version` of the fit."""
+        """The `features` with their types, `by`, the `options` and the `version` of the fit.
+
+        An Enum comes without its levels. A file of format 1 has only kinds, such as "numbers".
+        """
         values, version = pickle.loads(self._core.info())
         options, features = as_given(values), {}
         for one in self._inputs.columns:
             role, name = role_of(one.name), own_name(one.name)
             if role in ("feature", "selected"):
-                features[name] = one.kind
+                features[name] = one.dtype
             elif role == "strata":
                 options.setdefault(role, []).append(name)
             elif role != "by":
@@ -107,8 +110,7 @@ class Model:
         or a standardised rate within each draw, and take quantiles across the draws. With `by`,
         they are draws for the sums that `total` gives.
         """
-        if not self._inputs.columns:
-            raise ValueError("tice.Paper() has no interval to draw from. Use method=tice.Forest()")
+        self._require_forest("has no interval to draw from")
         keys, sets = self._sets(list(self._by) if by is None else by)
         n = whole_number("n", n, 1, MOST_DRAWS // max(len(sets), 1))
         step = max(DRAWS_AT_ONCE // n, 1)
@@ -190,6 +192,10 @@ class Model:
     def __repr__(self) -> str:
         return f"<polars_tice.Model of {len(self.groups):,} groups, by {list(self._by)}>"
 
+    def _require_forest(self, lack: str) -> None:
+        if "paper" in pickle.loads(self._core.info())[0]["method"]:
+            raise ValueError(f"tice.Paper() {lack}. Use method=tice.Forest()")
+
     def _keys(self) -> tuple[pl.DataFrame, str]:
         """Each cell's keys under their own names, and its number under the name that follows."""
         number = "#" * (1 + max(map(len, self._by), default=0))
@@ -215,6 +221,7 @@ class Model:
     def _of_rows(
         self, method: str, roles: tuple[str, ...], dtype: pl.DataType, *more: object
     ) -> pl.Expr:
+        self._require_forest("keeps no ranking of rows")
         inputs = self._inputs.with_roles("feature", "selected", "score", "unit", *roles)
         # A unit's rows may lie anywhere in the table, and a q-value depends on the rows above it.
         is_elementwise = not named(inputs.names, "unit") and method != "q_value"

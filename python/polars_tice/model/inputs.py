@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import wraps
 from numbers import Real
 from typing import Any, cast
@@ -13,10 +13,11 @@ import polars as pl
 
 from polars_tice._frames.pandas import CODES, as_codes, as_read
 from polars_tice.model.formulas import from_formula, to_formulas
+from polars_tice.model.operations import from_type, to_type
 from polars_tice.model.row_wise import is_row_wise
 from polars_tice.model.selection import column as column_named
 from polars_tice.model.selection import pinned, unnamed
-from polars_tice.options import F
+from polars_tice.options import F, Paper
 from polars_tice.tables.layout import Layout, own_name, packed, role_of
 
 
@@ -52,6 +53,12 @@ class Input:
     is_row_wise: bool = True
     is_one_of_several: bool = False
     formula: list[Any] | None = None
+    # Format 1 kept only the kind.
+    saved_type: list[Any] | None = None
+
+    @property
+    def dtype(self) -> pl.DataType | str:
+        return self.kind if self.saved_type is None else from_type(self.saved_type)
 
     def require_row_wise(self) -> None:
         if not self.is_row_wise:
@@ -73,7 +80,12 @@ class Inputs:
             for tagged in layout.projection
             for one in _made(tagged, empty, layout.source_schema)
         }
-        return cls([found[name] for name in layout.keys + layout.inputs])
+        columns = [found[name] for name in layout.keys + layout.inputs]
+        if isinstance(layout.settings.method, Paper):
+            # It scores no rows, so it can be saved however its columns were computed.
+            columns = [Input(one.name, one.kind, None) for one in columns]
+        types = {name: to_type(dtype, levels=False) for name, dtype in layout.schema.items()}
+        return cls([replace(one, saved_type=types[one.name]) for one in columns])
 
     @property
     def names(self) -> list[str]:
@@ -86,8 +98,6 @@ class Inputs:
         )
 
     def with_roles(self, *roles: str) -> Inputs:
-        if not self.columns:
-            raise ValueError("tice.Paper() keeps no ranking of rows. Use method=tice.Forest()")
         return Inputs([column for column in self.columns if role_of(column.name) in roles])
 
     def struct(self) -> pl.Expr:
@@ -121,16 +131,15 @@ class Inputs:
                     f"{unnamed(column.computed)}. Compute it with with_columns, and fit on that "
                     "column"
                 )
-            return [column.name, column.kind, column.formula]
+            return [column.name, column.kind, column.formula, column.saved_type]
 
         return json.dumps([entry(column) for column in self.columns])
 
     @classmethod
     def from_json(cls, text: str) -> Inputs:
-        def column(name: str, kind: str, formula: list[object] | None) -> Input:
-            return Input(
-                name, kind, None if formula is None else from_formula(formula), formula=formula
-            )
+        def column(name: str, kind: str, formula: Any, saved_type: Any = None) -> Input:
+            computed = None if formula is None else from_formula(formula)
+            return Input(name, kind, computed, formula=formula, saved_type=saved_type)
 
         return cls([column(*entry) for entry in json.loads(text)])
 

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import polars as pl
 
@@ -81,12 +82,16 @@ TIME_UNITS = {"Milliseconds": "ms", "Microseconds": "us", "Nanoseconds": "ns"}
 KEYWORD_OPERANDS = {"str.strptime": (0, "ambiguous"), "replace_strict": (2, "default")}
 
 
-def to_type(dtype: Any) -> list[Any]:
-    """A type's name and arguments."""
-    name = dtype.base_type().__name__
+def to_type(dtype: Any, *, levels: bool = True) -> list[Any]:
+    """A type's name and arguments. An Enum's `levels` may be text of rows."""
+    name, of_part = dtype.base_type().__name__, partial(to_type, levels=levels)
+    if isinstance(dtype, pl.BaseExtension):
+        return of_part(dtype.ext_storage())
+    if isinstance(dtype, pl.Struct):
+        return [name, {field.name: of_part(field.dtype) for field in dtype.fields}]
     if isinstance(dtype, (pl.List, pl.Array)):
-        return [name, to_type(dtype.inner), *([dtype.size] if isinstance(dtype, pl.Array) else [])]
-    if isinstance(dtype, pl.Enum):
+        return [name, of_part(dtype.inner), *([dtype.size] if isinstance(dtype, pl.Array) else [])]
+    if isinstance(dtype, pl.Enum) and levels:
         return [name, dtype.categories.to_list()]
     parts = ("time_unit", "time_zone", "precision", "scale")
     return [name, *(getattr(dtype, part) for part in parts if hasattr(dtype, part))]
@@ -99,4 +104,6 @@ def from_type(saved: list[Any]) -> pl.DataType:
         raise ValueError(f"unknown type {name!r}")
     if kind in (pl.List, pl.Array):
         arguments[0] = from_type(arguments[0])
-    return kind(*arguments)
+    if kind is pl.Struct:
+        arguments[0] = {field: from_type(inner) for field, inner in dict(arguments[0]).items()}
+    return cast("pl.DataType", kind) if saved == ["Enum"] else kind(*arguments)

@@ -70,6 +70,7 @@ def fit_table(
     cells = cells.with_columns(hashes(cells, layout.keys)).drop(layout.label).unique(CELL)
     cells = cells.sort(layout.keys) if layout.keys else cells
 
+    inputs = Inputs.of(layout) if scores_rows else Inputs([])
     scores_rows &= isinstance(layout.settings.method, Forest)
     options = pickle.dumps(layout.settings.values | {"pool": layout.pools})
     fit = Fit(options, scores_rows, counted.census, cells[CELL])
@@ -89,7 +90,6 @@ def fit_table(
     for message in useless.messages():
         warnings.warn(message, stacklevel=4)
     cells = cells.with_columns(pl.int_range(len(cells), dtype=pl.UInt32).alias(NUMBER)).drop(CELL)
-    inputs = Inputs.of(layout) if scores_rows else Inputs([])
     return Model(interruptibly(fit.finish), cells, inputs)
 
 

@@ -48,7 +48,7 @@ impl Spread {
             count += 1.0;
         }
         let [first, second] = [information[0].max(0.0), information[2].max(0.0)];
-        let both = information[1].clamp(-(first * second).sqrt(), (first * second).sqrt());
+        let both = information[1].min((first * second).sqrt()).max(-(first * second).sqrt());
         let [a, b, d] = [first + self.covariances[0], both + self.covariances[1], second + self.covariances[2]];
         let through = |to: [f64; 2]| slope[0] * (d * to[0] - b * to[1]) + slope[1] * (a * to[1] - b * to[0]);
         // One cell's own posterior already allows for all that it may differ by.
