@@ -8,7 +8,8 @@ from simulated import X, estimate, repeated, table, width
 import polars_tice as tice
 
 UNLABELED = ~pl.col("s")
-CHECKED = {"verified": "v"}
+CHECKED = {"verified": "v", "review": tice.RANDOM}
+SUSPECTS = {"verified": "v"}
 PLANNED = {"verified": "v", "review": "review"}
 
 
@@ -27,8 +28,8 @@ def check(frame, n, *, seed=0, among=UNLABELED, odds=None):
     return frame.with_columns(v=pl.when(pl.int_range(pl.len()).is_in(rows.tolist())).then("y"))
 
 
-def plan(frame, n, **options):
-    picked = frame.with_columns(tice.review("s", X, n=n, **options))
+def plan(frame, n=None, trust_labels=True, **options):
+    picked = frame.with_columns(tice.review("s", X, n=n, trust_labels=trust_labels, **options))
     return picked.with_columns(v=pl.when(pl.col("review").is_not_null()).then("y"))
 
 
@@ -146,7 +147,7 @@ SUSPICIONS = {
 
 @pytest.mark.parametrize("odds", SUSPICIONS.values(), ids=SUSPICIONS)
 def test_suspects_never_pass_for_a_sample(odds):
-    found = runs(lambda seed: check(table(3000, seed=seed, gap=1.8), 150, odds=odds), **CHECKED)
+    found = runs(lambda seed: check(table(3000, seed=seed, gap=1.8), 150, odds=odds), **SUSPECTS)
     assert (found["status"] != "verified").all()
     assert found["covers"].mean() >= 0.9
 
@@ -154,7 +155,7 @@ def test_suspects_never_pass_for_a_sample(odds):
 def test_suspects_still_count_as_themselves():
     frame = table(3000, gap=1.8).with_columns(s=False, x3=pl.col("x0") + pl.col("x1"))
     frame = frame.with_columns(v=pl.when(pl.col("x3").rank(descending=True) <= 600).then("y"))
-    found = frame.select(tice.estimate("s", score="x3", **CHECKED)).item()
+    found = frame.select(tice.estimate("s", score="x3", **SUSPECTS)).item()
     assert found["status"] == "no_labels"
     assert frame["v"].sum() / 3000 - 0.02 < found["lower"] < frame["y"].mean() < found["upper"]
 
@@ -162,24 +163,24 @@ def test_suspects_still_count_as_themselves():
 def test_a_top_checked_in_full_does_not_spoil_a_sample_of_the_rest():
     frame = check(uneven(), 200).with_columns(score=pl.sum_horizontal("x0", "x1", "x2"))
     is_top = pl.col("score").rank(descending=True) <= 400
-    frame = frame.with_columns(v=pl.when(is_top).then("y").otherwise("v"))
-    found = frame.select(tice.estimate("s", score="score", **CHECKED)).item()
+    chance = pl.when(is_top).then(1.0).when(pl.col("v").is_not_null()).then(200 / UNLABELED.sum())
+    frame = frame.with_columns(v=pl.when(is_top).then("y").otherwise("v"), review=chance)
+    found = frame.select(tice.estimate("s", score="score", **PLANNED)).item()
     assert found["status"] == "verified"
     assert covers(found, frame["y"].mean())
     assert width(found) < 0.1
 
 
-def test_picks_may_be_skipped_at_random_but_not_by_their_looks():
-    def skipping(keep):
-        return runs(
-            lambda seed: plan(uneven(3000, seed=seed), 200).with_columns(pl.when(keep).then("v")),
-            **PLANNED,
-        )
+@pytest.mark.parametrize(
+    "is_answered", [pl.col("x3") > 0, pl.col("x0") > 0.5, pl.col("y") | (pl.col("x3") > 0)]
+)
+def test_results_that_never_came_back_widen_the_interval(is_answered):
+    def make(seed):
+        return plan(uneven(3000, seed=seed), 200).with_columns(pl.when(is_answered).then("v"))
 
-    at_random, by_looks = skipping(pl.col("x3") > 0), skipping(pl.col("x0") > 0.5)
-    assert (at_random["status"] == "verified").all()
-    assert at_random["covers"].mean() >= 0.9
-    assert (by_looks["status"] != "verified").all()
+    found = runs(make, **PLANNED)
+    assert (found["status"] == "partly_verified").all()
+    assert found["covers"].mean() >= 0.9
 
 
 @pytest.mark.parametrize("is_earlier", [False, True])
@@ -211,7 +212,9 @@ def test_labels_that_all_hold_up_count_as_true():
     confirmed = frame.with_columns(
         v=pl.when(pl.col("s") & (pl.col("x3") > 1)).then(True).otherwise("v")
     )
-    assert estimate(confirmed, **CHECKED) == pytest.approx(estimate(frame, **CHECKED))
+    found, trusted = estimate(confirmed, **CHECKED), estimate(frame, **CHECKED)
+    assert found["class_prior"] == pytest.approx(trusted["class_prior"], abs=1e-3)
+    assert found["n_checked"] == confirmed["v"].count()
 
 
 def test_no_check_is_lost_to_sampling():
@@ -265,7 +268,7 @@ def test_review_is_seeded_by_group_and_free_of_the_row_order():
     frame = table(3000, sites=3).with_row_index()
 
     def picks(frame, **options):
-        picked = frame.with_columns(tice.review("s", X, **options).over("site"))
+        picked = frame.with_columns(tice.review("s", X, trust_labels=True, **options).over("site"))
         return picked.drop_nulls("review").sort("index")
 
     picked = picks(frame, n=40)
@@ -305,3 +308,46 @@ def test_sensitivity_is_flat_where_it_rests_on_checks():
     curve = frame.select(tice.sensitivity("s", X, **CHECKED)).item().struct.unnest()
     found = estimate(frame, **CHECKED)
     assert curve.select("lower", "upper").unique().rows() == [(found["lower"], found["upper"])]
+
+
+def test_review_picks_labelled_rows_and_so_corrects_false_labels():
+    def make(seed):
+        frame = table(3000, seed=seed).with_columns(s=pl.col("s") | (pl.col("x3") > 1.5))
+        return plan(frame, 200, trust_labels=False)
+
+    found = runs(make, **PLANNED)
+    assert (found["status"] == "verified").all()
+    assert abs(found["error"].mean()) < 0.006
+    assert found["covers"].mean() >= 0.9
+
+
+def test_a_second_wave_narrows_the_interval_without_bias():
+    def two_waves(seed):
+        return plan(plan(uneven(3000, seed=seed), 100), 200, **PLANNED)
+
+    one = runs(lambda seed: plan(uneven(3000, seed=seed), 100), **PLANNED)
+    two = runs(two_waves, **PLANNED)
+    assert (two["n_checked"] == 300).all()
+    assert (two["status"] == "verified").all()
+    assert abs(two["error"].mean()) < 3 * two["error"].std() / 40**0.5
+    assert two["covers"].mean() >= 0.9
+    assert two["width"].mean() < 0.75 * one["width"].mean()
+
+
+@pytest.mark.parametrize("gap", [0.8, 1.5])
+@pytest.mark.parametrize("wanted", [0.04, 0.08])
+def test_a_study_planned_for_a_width_has_about_that_width(wanted, gap):
+    found = runs(lambda seed: plan(uneven(8000, gap=gap, seed=seed), width=wanted), 10, **PLANNED)
+    assert found["width"].median() == pytest.approx(wanted, rel=0.25)
+
+
+def test_a_check_that_makes_mistakes_is_corrected_for():
+    def make(seed):
+        frame = check(uneven(3000, seed=seed), 600, seed=seed)
+        lot = pl.Series(np.random.default_rng([seed, 3]).random(3000))
+        return frame.with_columns(v=pl.col("v") ^ (lot < pl.when("y").then(0.2).otherwise(0.15)))
+
+    plain, found = runs(make, **CHECKED), runs(make, check_accuracy=(0.8, 0.85), **CHECKED)
+    assert plain["covers"].mean() < 0.2
+    assert abs(found["error"].mean()) < 0.012
+    assert found["covers"].mean() >= 0.9

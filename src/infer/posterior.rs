@@ -14,10 +14,12 @@ use crate::stats::distribution::Distribution;
 use crate::stats::{Totals, ratio};
 use crate::tune;
 
-/// The log odds of a pure top: the intercept, and the slopes on the AUC, ln(ceiling) and ln(chance of a slide). They were
+/// The log odds of a pure top: the intercept, and the slopes on the AUC, ln(ceiling) and the log odds of a slide. They were
 /// fitted on the data in `docs/benchmarks.md`, whose ceilings and chances went no lower than `LEAST`.
-const PURE: [f64; 4] = [-11.0, 19.4, 2.0, -0.83];
+const PURE: [f64; 4] = [-4.3, 12.3, 1.85, -0.34];
 const LEAST: [f64; 2] = [0.02, 0.001];
+/// A level curve leaves no negatives, and 0 / 0 for the AUC. This much is added to their share.
+const RIDGE: f64 = 0.1;
 /// The status is `ok` if an impure top is too unlikely to decide a 95% lower limit.
 const SURELY_PURE: f64 = 0.975;
 /// The grid has this many cells above those of the ceiling.
@@ -43,7 +45,7 @@ impl Posterior {
         }
         let Ceiling { level: ceiling, slide } = Ceiling::new(curve);
         let level = ceiling.quantile(0.5);
-        let signs = [1.0, class_auc(curve, level), log(level.max(LEAST[0])), log(slide + LEAST[1])];
+        let signs = [1.0, class_auc(curve, level), log(level.max(LEAST[0])), log((slide + LEAST[1]) / (1.0 - slide + LEAST[1]))];
         let slopes = [tune!("p0", PURE[0]), tune!("p1", PURE[1]), tune!("p2", PURE[2]), tune!("p3", PURE[3])];
         let pure = 1.0 / (1.0 + exp(-signs.iter().zip(slopes).map(|(sign, slope)| sign * slope).sum::<f64>()));
         Ok(Self { frequency: spike_and_slab(&ceiling, pure), ceiling, pure })
@@ -73,7 +75,8 @@ fn class_auc(curve: &Curve, ceiling: f64) -> f64 {
         above += bin.labeled;
     }
     let (auc, labeled) = (pairs / (above * curve.count.unlabeled()), curve.sampling.to_population(curve.count.rate()));
-    (0.5 + ratio((auc - 0.5) * (1.0 - labeled), (1.0 - labeled / ceiling).max(0.02))).clamp(0.5, 1.0)
+    let negatives = ((1.0 - labeled / ceiling).max(0.0) + RIDGE) / (1.0 + RIDGE);
+    (0.5 + (auc - 0.5) * (1.0 - labeled) / negatives).clamp(0.5, 1.0)
 }
 
 /// P(c ≤ x) = P(r ≤ x) - (1 - pure) E[ln x / ln r, where r ≤ x], for the ceiling r.

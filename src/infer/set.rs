@@ -216,7 +216,12 @@ impl<'a> Estimator<'a> {
         });
         let labels = set.weights[1][1] - set.surveys[1].share() * labeled.frame;
         let seen = [unlabeled.found + design.counts_labels() * labels, weight - (unlabeled.known - unlabeled.found)];
-        let trials = ratio(weight * weight, squares * self.overlap_of(set.members));
+        let mut trials = ratio(weight * weight, squares * self.overlap_of(set.members));
+        // At worst, the rows of a cluster are all alike.
+        let clusters: BTreeSet<_> = self.cells(set.members).flat_map(|cell| &cell.clusters).collect();
+        if !clusters.is_empty() {
+            trials = trials.min(clusters.len() as f64);
+        }
         let is_exact = unlabeled.noise + labeled.noise == 0.0;
         let limit =
             |side: usize| wilson((seen[side] / weight).clamp(0.0, 1.0), trials.max(1.0), [-self.z, self.z][side]);

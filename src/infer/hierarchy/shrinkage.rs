@@ -37,19 +37,18 @@ impl Spread {
 
     /// What to add to the hidden positives of `cells`, and the variance of that.
     ///
-    /// The set's prior is tilted by exp(δ'θ). A cell's score for δ is E θ less the table's, and its information is the
-    /// table's variance less its own. A set is taken to differ from the table as much as one cell may.
+    /// The set's prior is tilted by exp(δ'θ). A cell's score for δ is E θ less the table's, and the information is the
+    /// sum of the scores' outer products (Berndt, Hall, Hall and Hausman 1974). A set is taken to differ from the table as much as one cell may.
     pub fn correction<'a>(&self, cells: impl Iterator<Item = &'a Shrinkage>) -> [f64; 2] {
         let (mut score, mut information, mut slope, mut count) = ([0.0; 2], [0.0; 3], [0.0; 2], 0.0);
         for cell in cells {
-            score = [0, 1].map(|at| score[at] + cell.means[at] - self.means[at]);
-            information = [0, 1, 2].map(|at| information[at] + self.covariances[at] - cell.covariances[at]);
+            let own = [0, 1].map(|at| cell.means[at] - self.means[at]);
+            score = [0, 1].map(|at| score[at] + own[at]);
+            information = [0, 1, 2usize].map(|at| information[at] + own[at / 2] * own[at.div_ceil(2)]);
             slope = [0, 1].map(|at| slope[at] + cell.with_hidden[at]);
             count += 1.0;
         }
-        let [first, second] = [information[0].max(0.0), information[2].max(0.0)];
-        let both = information[1].min((first * second).sqrt()).max(-(first * second).sqrt());
-        let [a, b, d] = [first + self.covariances[0], both + self.covariances[1], second + self.covariances[2]];
+        let [a, b, d] = [0, 1, 2].map(|at| information[at] + self.covariances[at]);
         let through = |to: [f64; 2]| slope[0] * (d * to[0] - b * to[1]) + slope[1] * (a * to[1] - b * to[0]);
         // One cell's own posterior already allows for all that it may differ by.
         [score, slope].map(|to| crate::stats::ratio((count - 1.0) * through(to), count * (a * d - b * b)))
