@@ -1,10 +1,11 @@
-"""The models that release 0.2.0 saved, and the questions whose answers were pinned beside them."""
+"""The models that were saved in each format, and the questions whose answers were pinned beside them."""
 
 from pathlib import Path
 
 import polars as pl
 
-FOLDER = Path(__file__).parent / "models" / "format_1"
+MODELS = Path(__file__).parent / "models"
+FOLDER = MODELS / "format_1"
 NAMES = sorted(path.stem for path in FOLDER.glob("*.tice"))
 
 
@@ -23,6 +24,12 @@ def answers(model, rows, *, is_paper=False):
     return found
 
 
-def pinned(name):
-    stored = pl.read_parquet(FOLDER / f"{name}.parquet")
+def answers_since_0_3(model, rows):
+    by_row = [model.q_value(), model.predict(class_prior=0.1), model.explain()]
+    more = {"summary": model.summary("site"), "by_row": rows.select(by_row).head(100)}
+    return answers(model, rows) | more
+
+
+def pinned(name, folder=FOLDER):
+    stored = pl.read_parquet(folder / f"{name}.parquet")
     return {column.name: column[0].struct.unnest() for column in stored}

@@ -181,7 +181,7 @@ def test_a_few_checks_at_each_site_are_shared(options):
     rows = frame.with_columns(model.posterior())
     assert rows.drop_nulls("v").select((pl.col("posterior") == pl.col("v")).all()).item()
     hidden = rows.filter(~pl.col("s"))["posterior"].sum()
-    assert hidden == pytest.approx(total["hidden_positives"].item(), rel=1e-4)
+    assert hidden == pytest.approx(model.groups["hidden_positives"].sum(), rel=1e-4)
 
 
 def test_keys_that_are_not_the_models_are_named():

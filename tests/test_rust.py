@@ -7,6 +7,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
+from simulated import coverage
 
 import polars_tice as tice
 
@@ -40,4 +41,4 @@ def test_rust_gives_the_same_bits_as_python():
     model = tice.fit(rows, "diagnosed", ["marker", "age"], by="site")
     expected = [model.groups, model.total(), rows[:8].select(model.posterior(), model.predict())]
     assert printed == [frame.to_dict(as_series=False) for frame in expected]
-    assert printed[0]["class_prior"] == pytest.approx([0.2, 0.3, 0.4], abs=0.04)
+    assert coverage(model.groups, pl.Series([0.2, 0.3, 0.4])) == 1

@@ -25,7 +25,7 @@ import polars_tice as tice
 PATIENTS = tice.simulate_patients(900)
 FEATURES = ["age", pl.col("marker").log(), "bmi", "smoker"]
 MODEL = tice.fit(PATIENTS, pl.col("diagnosed") == 1, FEATURES, by="site")
-MODELS = Path(__file__).parent / "models"
+MODELS = released.MODELS
 
 
 def answers(model):
@@ -55,7 +55,7 @@ def test_a_loaded_or_unpickled_model_gives_the_same_bits(saved, tmp_path):
 
 def assert_holds(found, pinned):
     """Results may gain columns."""
-    nested = cs.by_name("estimate", require_all=False)
+    nested = cs.by_name("estimate", require_all=False) & cs.struct()
     found, pinned = found.unnest(nested), pinned.unnest(nested)
     assert_frame_equal(found[pinned.columns], pinned, rel_tol=1e-9, abs_tol=1e-12)
 
@@ -91,6 +91,21 @@ def test_every_kind_of_released_model_predicts_nearly_what_it_did(found_and_pinn
         )
         assert both.select(pl.corr("now", "then", method="spearman")).item() > 0.9
         assert both["now"].mean() == pytest.approx(both["then"].mean(), abs=0.02)
+
+
+@pytest.mark.parametrize("name", ["labels", "checks", "given"])
+def test_format_2_opens_and_gives_what_it_gave(name):
+    model = tice.load(MODELS / "format_2" / f"{name}.tice")
+    found = released.answers_since_0_3(model, pl.read_parquet(released.FOLDER / "rows.parquet"))
+    pinned = released.pinned(name, MODELS / "format_2")
+    assert found.keys() == pinned.keys()
+    for answer in pinned:
+        assert_holds(found[answer], pinned[answer])
+
+
+def test_format_1_knows_the_kinds_of_its_features():
+    features = tice.load(released.FOLDER / "text_and_codes.tice").info["features"]
+    assert features["word"] == "text"
 
 
 def test_a_pickle_works_where_the_package_has_another_path(tmp_path):

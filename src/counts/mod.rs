@@ -93,7 +93,7 @@ pub struct Layout {
 enum Source {
     /// Each cell's entries and independent observations.
     Sample(Vec<(Vec<Entry>, Totals)>),
-    Stream(Tally, Repeats),
+    Stream(Box<Tally>, Repeats),
 }
 
 /// One stratum of one group.

@@ -98,7 +98,7 @@ impl Tally {
             return Err(Error::TableChanged);
         }
         let (checks, has_copies) = (std::mem::take(&mut self.checks), repeats.has_copies());
-        Ok(Counts::new(layout, Source::Stream(self, repeats), checks, has_copies))
+        Ok(Counts::new(layout, Source::Stream(self.into(), repeats), checks, has_copies))
     }
 
     /// One for each place that has rows, in the order of the places.

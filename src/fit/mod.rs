@@ -48,7 +48,7 @@ pub enum Pass {
     Place(Placer),
     /// Put the rows that the plan keeps through the examiner, whole cells at a time, for `add_alone`.
     /// Each of those cells comes with the rows that are expected of it.
-    Examine(Plan, Examiner, Vec<(u64, u64)>),
+    Examine(Plan, Box<Examiner>, Vec<(u64, u64)>),
 }
 
 /// The last pass that was handed out or skipped.
@@ -247,7 +247,8 @@ impl Fit {
         let sampled =
             takes().filter(|one| one.2 != Take::Everything).map(|(hash, size, _)| (hash, size.clone())).collect();
         let rows = takes().map(|(hash, size, take)| (hash, take.expected_rows(size))).collect();
-        Ok((!own.is_empty()).then(|| Pass::Examine(plan, Examiner { options: self.options.clone(), sampled }, rows)))
+        Ok((!own.is_empty())
+            .then(|| Pass::Examine(plan, Examiner { options: self.options.clone(), sampled }.into(), rows)))
     }
 
     pub fn add_alone(&mut self, found: Vec<(u64, Alone)>) -> Result<()> {

@@ -34,7 +34,7 @@ use hierarchy::{Population, purity};
 use labels::FromLabels;
 use posterior::Posterior;
 use profile::Profile;
-use set::{Estimator, Table};
+use set::{ENOUGH_LABELS, Estimator, Table};
 use status::Status;
 
 /// The spreads between cells are learned from at most this many.
@@ -121,10 +121,15 @@ impl<'a> Pool<'a> {
         let tells = |Totals { rows, labeled }: Totals| labeled.max((rows as f64 * rate) as u64) >= FEWEST_LABELS_FOR_C;
         let sizes = &self.counts.layout.sizes;
         if crate::tune!("even", 1.0) > 0.0 && self.members.iter().any(|&cell| tells(sizes[cell].totals)) {
-            let own_c = |cell: usize, profile: &Profile| match tells(sizes[cell].totals) && profile.weight().rows > 0.0
-            {
-                true => first.borrow(profile).shrinkage.means[1] / c,
-                false => 1.0,
+            let own_c = |cell: usize, profile: &Profile| {
+                let totals = sizes[cell].totals;
+                // Where a cell has bins to itself, only its own plateau tells a low c from a low purity.
+                let own = (totals.labeled >= ENOUGH_LABELS).then(|| Posterior::new(&profile.curve(), totals, false));
+                match own {
+                    Some(Ok(own)) if own.status() == Status::Ok => own.c() / c,
+                    _ if tells(totals) && profile.weight().rows > 0.0 => first.borrow(profile).shrinkage.means[1] / c,
+                    _ => 1.0,
+                }
             };
             if let (evened, Ok(posterior)) = self.sum(own_c) {
                 self.population = Some(Population::learn(purity(&evened, posterior.c()), &plain, &picked));

@@ -28,6 +28,7 @@ pub fn level() -> Level {
 }
 
 /// Every level that this machine can run, for tests and benchmarks.
+#[cfg_attr(not(test), allow(dead_code, reason = "the benchmark of the kernels calls it"))]
 pub fn available_levels() -> Vec<(&'static str, Level)> {
     let best = Level::new();
     [

@@ -198,7 +198,7 @@ impl Fit {
             Some(Pass::Examine(plan, examiner, cells)) => {
                 let (cells, rows): (Vec<u64>, Vec<u64>) = cells.into_iter().unzip();
                 let cells = structs(&[Series::from_vec("cell".into(), cells), Series::from_vec("rows".into(), rows)]);
-                Some(Wanted::Examine((Plan(plan), Examiner(examiner), PySeries(cells.map_err(python_error)?))))
+                Some(Wanted::Examine((Plan(plan), Examiner(*examiner), PySeries(cells.map_err(python_error)?))))
             }
         })
     }
