@@ -32,7 +32,7 @@ test-oldest: build
 
 bench: $(VENV)/bench.installed build
 	cargo bench --locked --bench kernels
-	for script in end_to_end interfaces model large accuracy; do $(BIN)/python benches/$$script.py || exit; done
+	for script in end_to_end interfaces model large many_labels accuracy; do $(BIN)/python benches/$$script.py || exit; done
 
 build: $(VENV)/demo.installed
 	$(BIN)/maturin develop --release --locked

@@ -1,10 +1,10 @@
 """Rows that depend on one another count as fewer, and rows that only look alike don't."""
 
 import numpy as np
+import polars as pl
 import pytest
 from simulated import X, estimate, jittered, repeated, table, width
 
-import polars as pl
 import polars_tice as tice
 
 ROW = pl.int_range(pl.len())

@@ -61,7 +61,7 @@ def test_the_label_among_the_features_is_refused(label):
 
 def test_the_label_must_be_one_column():
     with pytest.raises(ComputeError, match="label must be one column"):
-        estimate(FRAME, labeled=cs.boolean())
+        estimate(FRAME, labeled=cs.boolean().cast(pl.Int8))
 
 
 def test_a_selector_passes_over_a_label_that_is_a_selector_too():

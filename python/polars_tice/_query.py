@@ -1,4 +1,4 @@
-"""Turns a call's arguments into the plugin's one input. Every expression is registered here."""
+"""Turns a call's arguments into the plugin's input. Every expression is registered here."""
 
 from __future__ import annotations
 
@@ -11,11 +11,12 @@ import polars.selectors as cs
 from polars.plugins import register_plugin_function
 
 from polars_tice import _native
-from polars_tice._trees import passing_over
+from polars_tice._trees import is_selector, passing_over, with_selectors
 from polars_tice.options import Settings, share
 
 Column: TypeAlias = str | pl.Expr
 Features: TypeAlias = Column | Iterable[Column]
+Labeled: TypeAlias = Column | Iterable[str]
 Prior: TypeAlias = float | Column
 
 
@@ -24,19 +25,22 @@ class Query:
 
     def __init__(
         self,
-        labeled: Column,
+        labeled: Labeled,
         features: Iterable[Features],
         options: Mapping[str, Any],
         prior: Prior | None = None,
         terms: Features = (),
     ) -> None:
         self.settings = Settings(options)
-        self.roles = {"label": as_expression("labeled", labeled)} | {
+        self.roles = {"label": as_labels(labeled)} | {
             role: as_expression(role, column) for role, column in self.settings.columns.items()
         }
         self._terms = [as_expression("of", term) for term in flatten([terms])]
         self._prior = [] if prior is None else [_prior(prior)]
         self.features = [as_expression("a feature", feature) for feature in flatten(features)]
+        self.has_many_labels = is_selector(self.roles["label"])
+        if self.has_many_labels:
+            self.features = [without(self.roles["label"], feature) for feature in self.features]
         if not (self.features or "score" in self.roles or self.settings.knows_label_frequency):
             raise ValueError("give at least one feature, or score=")
         self._refuse_label_as_feature()
@@ -54,16 +58,27 @@ class Query:
 
     def per_group(self, function: str, columns: list[str] | None = None, **more: Any) -> pl.Expr:
         """One value for each group, from the query's inputs or from `columns` that hold them."""
+        own: list[pl.Expr] = []
         if columns is None:
-            lists, stored = _as_lists(self._inputs())
+            inputs = self._inputs()
+            if self.has_many_labels:
+                refuse_checks(self.roles)
+                # Polars repeats a call for each column of a selector that is not in a struct.
+                own = [expr.implode() for expr in (self.roles["label"], *self._prior)]
+                inputs = [one for one in inputs if one[0] not in ("label", "class_prior")]
+            lists, stored = _as_lists(inputs)
             # As they are, since an Enum's order says which level the others are compared with.
             lists += [_tagged(f"of{at}", term.implode()) for at, term in enumerate(self._terms)]
         else:
             lists, stored = [cs.by_name(columns).as_expr().implode()], []
         request = {"options": self.settings.values, "reserved": self.reserved}
-        found = plugin(function, pl.struct(lists), **request, stored=stored, **more)
+        found = plugin(function, *own, pl.struct(lists), **request, stored=stored, **more)
         # Without `first`, a streaming query would repeat the work for every batch of rows.
-        return found.first().alias(function)
+        return found.first().name.keep() if own else found.first().alias(function)
+
+    def field(self, function: str, name: str) -> pl.Expr:
+        found = self.per_group(function).struct.field(name)
+        return found.name.keep() if self.has_many_labels else found
 
     def per_row(self, function: str, **more: Any) -> pl.Expr:
         self.settings.require_forest(f"{function}()")
@@ -120,12 +135,12 @@ def _tagged(tag: str, expr: pl.Expr) -> pl.Expr:
     return expr.name.prefix(f"{tag}:")
 
 
-def plugin(function: str, argument: pl.Expr, **kwargs: Any) -> pl.Expr:
-    """Apply a Rust function to each row of `argument`."""
+def plugin(function: str, *arguments: pl.Expr, **kwargs: Any) -> pl.Expr:
+    """Apply a Rust function to each row of `arguments`."""
     return register_plugin_function(
         plugin_path=Path(_native.__file__),
         function_name=function,
-        args=[argument],
+        args=arguments,
         kwargs=kwargs,
         is_elementwise=True,
         use_abs_path=True,
@@ -151,6 +166,33 @@ def as_expression(name: str, column: object) -> pl.Expr:
     if "\0" in (output := expr.meta.output_name(raise_if_undetermined=False) or ""):
         raise ValueError(f"{name} is named {output!r}, and a name can't hold a NUL. Rename it")
     return expr
+
+
+def as_labels(labeled: object) -> pl.Expr:
+    """A list of names becomes a selector."""
+    if not isinstance(labeled, Iterable) or isinstance(labeled, _NOT_LISTS):
+        return as_expression("labeled", labeled)
+    names = list(flatten([labeled]))
+    if not all(isinstance(name, str) for name in names):
+        raise TypeError("a list of labels must hold column names. Make the columns first")
+    if not names:
+        raise ValueError("labeled is an empty list")
+    return cs.by_name(dict.fromkeys(map(str, names))).as_expr()
+
+
+def without(labels: pl.Expr, feature: pl.Expr) -> pl.Expr:
+    """`feature` with selectors that pass over all the labels."""
+    if not is_selector(labels):
+        return feature
+    return with_selectors(feature, lambda selector: selector - labels.meta.as_selector())
+
+
+def refuse_checks(options: Mapping[str, Any]) -> None:
+    if options.get("verified") is not None:
+        raise ValueError(
+            "verified= holds the true class for one label. Make a call for each label that was "
+            "checked, with that label's name and its own checks"
+        )
 
 
 def flatten(columns: Iterable[object]) -> Iterator[object]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from polars_tice._query import Column, Features, Query
+from polars_tice._query import Features, Labeled, Query
 from polars_tice.options import REVIEW_DEFAULTS, Options, flag, number, spelled_out, whole_number
 
 if TYPE_CHECKING:
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 @spelled_out
 def review(
-    labeled: Column,
+    labeled: Labeled,
     *features: Features,
     n: int | None = None,
     width: float | None = None,
@@ -70,7 +70,7 @@ def review(
 
 
 @spelled_out
-def corrected(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+def corrected(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Give each row an outcome whose mean over any rows is unbiased for their share of positives.
 
     Use it as the outcome in any tool that takes one outside 0 to 1, with robust standard errors.
@@ -104,7 +104,7 @@ def corrected(labeled: Column, *features: Features, **options: Unpack[Options]) 
 
 @spelled_out
 def odds_ratios(
-    labeled: Column, *features: Features, of: Features, **options: Unpack[Options]
+    labeled: Labeled, *features: Features, of: Features, **options: Unpack[Options]
 ) -> pl.Expr:
     """Fit each group's logistic regression of the true class on some columns.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from polars_tice._query import Column, Features, Prior, Query
+from polars_tice._query import Features, Labeled, Prior, Query
 from polars_tice.options import Options, ScoreOptions, refuse_unknown, spelled_out
 
 if TYPE_CHECKING:
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 
 @spelled_out
-def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+def estimate(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Estimate each group's share of positives, with an interval and a status.
 
     The result is a struct of `class_prior`, `lower`, `upper`, `label_frequency`,
@@ -23,7 +23,8 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
     Parameters
     ----------
     labeled
-        True or 1 for a known positive. False, 0, -1 and null are unlabelled.
+        True or 1 for a known positive. False, 0, -1 and null are unlabelled. A list of names or a
+        selector gives a column for each label, under its name.
     *features
         Names, lists of names, expressions or selectors, as they are: any scale, text and nulls.
     method
@@ -85,7 +86,7 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
 
 
 @spelled_out
-def class_prior(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+def class_prior(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Estimate each group's share of positives. The arguments are those of `estimate`.
 
     Examples
@@ -94,11 +95,11 @@ def class_prior(labeled: Column, *features: Features, **options: Unpack[Options]
     >>> patients.select(tice.class_prior("diagnosed", "age", "marker").round(2)).item()
     0.3
     """
-    return estimate(labeled, *features, **options).struct.field("class_prior")
+    return Query(labeled, features, options).field("estimate", "class_prior")
 
 
 @spelled_out
-def label_frequency(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+def label_frequency(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Estimate the share of positives that are labelled. The arguments are those of `estimate`.
 
     Examples
@@ -107,11 +108,11 @@ def label_frequency(labeled: Column, *features: Features, **options: Unpack[Opti
     >>> patients.select(tice.label_frequency("diagnosed", "age", "marker").round(2)).item()
     0.4
     """
-    return estimate(labeled, *features, **options).struct.field("label_frequency")
+    return Query(labeled, features, options).field("estimate", "label_frequency")
 
 
 @spelled_out
-def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+def rules(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """List each group's most labelled subsets, best first. The arguments are those of `estimate`.
 
     The result is a list of up to five structs of `rule`, `n_rows`, `n_labeled` and `rate`,
@@ -131,7 +132,7 @@ def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> p
 
 
 @spelled_out
-def sensitivity(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+def sensitivity(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Show how the interval grows with `max_bias`. The arguments are those of `estimate`.
 
     The result is a list of structs of `max_bias`, `lower` and `upper`, at 1, 1.5, 2, 3, 5 and 10.
@@ -149,7 +150,7 @@ def sensitivity(labeled: Column, *features: Features, **options: Unpack[Options]
 
 
 @spelled_out
-def importance(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+def importance(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """List the ten features that the ranking leans on most. The arguments are those of `estimate`.
 
     The result is a list of structs of `feature`, `importance` and `class_prior_without`. The last
@@ -168,7 +169,7 @@ def importance(labeled: Column, *features: Features, **options: Unpack[Options])
 
 
 @spelled_out
-def score(labeled: Column, *features: Features, **options: Unpack[ScoreOptions]) -> pl.Expr:
+def score(labeled: Labeled, *features: Features, **options: Unpack[ScoreOptions]) -> pl.Expr:
     """Give each row its chance of being labelled, from trees that never saw it.
 
     It takes `method`, `unit` and `seed`, as `estimate` does.
@@ -189,7 +190,7 @@ def score(labeled: Column, *features: Features, **options: Unpack[ScoreOptions])
 
 @spelled_out
 def posterior(
-    labeled: Column,
+    labeled: Labeled,
     *features: Features,
     class_prior: Prior | None = None,
     **options: Unpack[Options],
@@ -212,7 +213,7 @@ def posterior(
 
 
 @spelled_out
-def q_value(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
+def q_value(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Give each unlabelled row its false discovery rate. The arguments are those of `estimate`.
 
     This is the expected share of negatives among the unlabelled rows that rank as high or higher.

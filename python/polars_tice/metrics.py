@@ -28,7 +28,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from polars_tice._query import Column, Prior, Query, as_expression
+from polars_tice._query import Column, Labeled, Prior, Query, as_expression
 from polars_tice.options import DEFAULTS, Design
 
 if TYPE_CHECKING:
@@ -39,52 +39,52 @@ _SINGLE = DEFAULTS["design"]
 
 
 def precision(
-    labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
+    labeled: Labeled, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
     """The share of the rows called positive that are positive."""
     return _metric("precision", labeled, "predicted", predicted, class_prior, design)
 
 
 def recall(
-    labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
+    labeled: Labeled, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
     """The share of the positives that are called positive."""
     return _metric("recall", labeled, "predicted", predicted, class_prior, design)
 
 
 def f1(
-    labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
+    labeled: Labeled, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
     """The harmonic mean of precision and recall."""
     return _metric("f1", labeled, "predicted", predicted, class_prior, design)
 
 
 def accuracy(
-    labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
+    labeled: Labeled, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
     """The share of rows that are called rightly."""
     return _metric("accuracy", labeled, "predicted", predicted, class_prior, design)
 
 
 def roc_auc(
-    labeled: Column, score: Column, *, class_prior: Prior, design: Design = _SINGLE
+    labeled: Labeled, score: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
     """The chance that a positive scores above a negative."""
     return _metric("roc_auc", labeled, "score", score, class_prior, design)
 
 
 def average_precision(
-    labeled: Column, score: Column, *, class_prior: Prior, design: Design = _SINGLE
+    labeled: Labeled, score: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
     """The mean, over the positives, of the precision at their own score."""
     return _metric("average_precision", labeled, "score", score, class_prior, design)
 
 
 def _metric(
-    name: str, labeled: Column, kind: str, output: Column, prior: Prior | None, design: Design
+    name: str, labeled: Labeled, kind: str, output: Column, prior: Prior | None, design: Design
 ) -> pl.Expr:
     if prior is None:
         raise TypeError("class_prior must be a number or an expression, not None")
     query = Query(labeled, [], {"score": as_expression(kind, output), "design": design}, prior)
     function = "score_metrics" if kind == "score" else "prediction_metrics"
-    return query.per_group(function).struct.field(name)
+    return query.field(function, name)

@@ -10,6 +10,7 @@ use crate::table::column::{Column, Source};
 use crate::table::values::{Strided, Values};
 
 /// If there are units, all rows of a unit are in one chunk.
+#[derive(Clone)]
 pub struct Chunk<'a> {
     pub by: Vec<Column<'a>>,
     pub strata: Vec<Column<'a>>,

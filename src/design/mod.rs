@@ -18,7 +18,7 @@ use crate::stats::Count;
 use crate::table::Group;
 use crate::table::column::Column;
 use dependence::{Clustered, Dependence};
-use order::{Entry, occurrence_key, row_keys, sorted_entries};
+use order::{Entry, occurrence_key, shared_keys, sorted_entries};
 use rates::sampling_rates;
 
 /// A unit with more rows than this is judged by a random pick of them.
@@ -64,7 +64,7 @@ impl Observations {
     }
 
     fn found_by(group: &Group, seed: u64, search: impl Fn(&[u64], &[Entry]) -> Option<Clustered>) -> Result<Self> {
-        let keys = row_keys(group.described_by(), group.n_rows(), seed);
+        let keys = shared_keys(group, group.described_by(), seed);
         // Which rows stand for an observation must not depend on the order that they came in.
         let others = [group.effort, group.weight, group.review, group.cluster];
         // Keys are the same however the checks are coded.

@@ -1,6 +1,7 @@
 //! A seeded order of the rows that depends on their content, and not on where they stand.
 
 use std::array::from_fn;
+use std::sync::Arc;
 
 use fearless_simd::prelude::*;
 use fearless_simd::u64x4;
@@ -9,6 +10,7 @@ use crate::kernels::parallel::{self, PIECE};
 use crate::kernels::random::mix;
 use crate::kernels::simd::vectorized;
 use crate::kernels::sorting::sorted_by_hash;
+use crate::table::Group;
 use crate::table::column::{BLOCK, Column};
 use crate::table::values::{Values, number_key};
 
@@ -37,6 +39,11 @@ pub fn row_keys(columns: &[Column], n_rows: usize, seed: u64) -> Vec<u64> {
         });
     });
     keys
+}
+
+/// The `row_keys` of some columns of a group, which all its labels share.
+pub fn shared_keys(group: &Group, columns: &[Column], seed: u64) -> Arc<Vec<u64>> {
+    group.memo.once(columns, seed, || row_keys(columns, group.n_rows(), seed))
 }
 
 fn add_column(column: Column, salt: u64, keys: &mut [u64], buffer: &mut Vec<f64>) {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::census::Size;
 use super::chunk::Chunk;
-use super::order::row_keys;
+use super::order::shared_keys;
 use super::rates::sampling_rates;
 use super::thinning::{self, ALWAYS, NEVER, Repeats};
 use crate::error::Result;
@@ -79,7 +79,7 @@ impl Plan {
             let others = [rows.score, rows.weight, rows.effort, rows.verified, rows.review, rows.cluster];
             let others = others.into_iter().chain([rows.cluster_stratum]).flatten();
             let columns: Vec<Column> = rows.features.iter().copied().chain(others).collect();
-            let keys = row_keys(&columns, rows.n_rows(), self.seed);
+            let keys = shared_keys(rows, &columns, self.seed);
             let (mut priorities, mut rates) = (vec![0.0; keys.len()], vec![0.0; keys.len()]);
             let pieces = priorities.chunks_mut(PIECE).zip(rates.chunks_mut(PIECE)).zip((0..).step_by(PIECE));
             parallel::map(keys.len(), pieces, |((priorities, rates), first)| {

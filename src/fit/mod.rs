@@ -3,6 +3,7 @@
 //! Whoever holds the rows asks `Fit::next_pass` for a pass, makes it, and hands back what it found, until there is none.
 
 pub mod alone;
+pub mod labels;
 mod learn;
 
 use std::sync::Arc;

@@ -43,7 +43,7 @@ fn with_forest(job: impl FnOnce(&[Column], &[Vec<Value>], Forest)) {
         columns.iter().map(|column| column.text(row).map_or_else(|| number(column), Value::Text)).collect()
     };
     let examples = Examples { rows: (0..4000).collect(), labeled, folds };
-    let mut forest = Forest::grow(&columns, &examples, 0).0;
+    let mut forest = Forest::grow(&columns, &examples, &Default::default(), 0).0;
     forest.refine(&columns, &examples, 0);
     job(&columns, &(0..ROWS).map(row).collect::<Vec<_>>(), forest);
 }

@@ -79,11 +79,13 @@ fn is_labeled_type(inputs: &[Field]) -> PolarsResult<Field> {
 
 #[polars_expr(output_type_func = is_labeled_type)]
 fn is_labeled(inputs: &[Series], kwargs: LabelOptions) -> PolarsResult<Series> {
-    let series = &inputs[0];
-    Role::Label.width(&kwargs.name, series.dtype())?;
-    let leaves = unfold(&kwargs.name, series)?;
-    let labeled = labels::read(Column { source: &leaves[0].source()?, first: 0, len: series.len() })?;
-    Ok(bools(series.name(), labeled.into_iter()))
+    Ok(bools(inputs[0].name(), read_labels(&kwargs.name, &inputs[0])?.into_iter()))
+}
+
+pub fn read_labels(name: &str, series: &Series) -> PolarsResult<Vec<bool>> {
+    Role::Label.width(name, series.dtype())?;
+    let leaves = unfold(name, series)?;
+    Ok(labels::read(Column { source: &leaves[0].source()?, first: 0, len: series.len() })?)
 }
 
 fn spelled_type(inputs: &[Field]) -> PolarsResult<Field> {

@@ -1,4 +1,6 @@
-//! The plugin's one input: a struct of all the columns, each with a list for each group.
+//! The plugin's input: a struct of all the columns, each with a list for each group.
+//!
+//! One of many labels comes before the struct, with any class prior, so that Polars makes a call for each.
 
 use foldhash::HashMap;
 use polars::prelude::*;
@@ -65,19 +67,37 @@ impl Request {
         wanted.map(input).collect()
     }
 
-    pub fn check(&self, input: &DataType) -> PolarsResult<()> {
-        let DataType::Struct(fields) = input else {
-            polars_bail!(ComputeError: "expected a struct of lists, found {input}");
+    /// The struct's fields, and then the arguments before it under their tags.
+    fn fields(&self, arguments: &[Field]) -> PolarsResult<Vec<Field>> {
+        let Some((Field { dtype: DataType::Struct(fields), .. }, own)) = arguments.split_last() else {
+            polars_bail!(ComputeError: "expected a struct of lists");
         };
+        if let Some(Field { name, .. }) = own.first() {
+            let is_feature =
+                self.stored.iter().any(|tagged| Role::split(tagged).is_ok_and(|one| one == (Role::Feature, name)));
+            polars_ensure!(!is_feature, ComputeError: "the label {:?} is among the features. Leave it out", name.as_str());
+        }
+        let tagged =
+            |(tag, field): (_, &Field)| Field::new(format!("{tag}:{}", field.name).into(), field.dtype.clone());
+        Ok(fields.iter().cloned().chain(["label", "class_prior"].into_iter().zip(own).map(tagged)).collect())
+    }
+
+    pub fn check(&self, arguments: &[Field]) -> PolarsResult<()> {
+        let fields = &self.fields(arguments)?;
         let dtype = |field: usize| fields[field].dtype.inner_dtype().unwrap_or(&fields[field].dtype);
         let columns = self.inputs(fields)?.into_iter().map(|Input { role, name, field }| (role, name, dtype(field)));
         Ok(check_columns(columns, &self.options)?)
     }
 
-    pub fn with_groups<R>(&self, input: &Series, job: impl FnOnce(&Groups) -> PolarsResult<R>) -> PolarsResult<R> {
-        self.check(input.dtype())?;
-        let input = input.struct_()?;
-        let (inputs, fields) = (self.inputs(input.struct_fields())?, input.fields_as_series());
+    pub fn with_groups<R>(
+        &self,
+        arguments: &[Series],
+        job: impl FnOnce(&Groups) -> PolarsResult<R>,
+    ) -> PolarsResult<R> {
+        let types: Vec<Field> = arguments.iter().map(|series| series.field().into_owned()).collect();
+        self.check(&types)?;
+        let (types, (own, shared)) = (self.fields(&types)?, arguments.split_at(arguments.len() - 1));
+        let (inputs, fields) = (self.inputs(&types)?, [&shared[0].struct_()?.fields_as_series(), own].concat());
         let lists = inputs.iter().map(|input| Ok(fields[input.field].list()?.rechunk().into_owned()));
         let lists = lists.collect::<PolarsResult<Vec<_>>>()?;
         let offsets = common_offsets(&lists);

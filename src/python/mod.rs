@@ -27,7 +27,7 @@ mod _native {
     #[pymodule_export]
     use super::options::{check_options, check_whole_number, defaults};
     #[pymodule_export]
-    use super::tables::{Census, Examiner, Fit, Placer, Plan, Repeats};
+    use super::tables::{Census, Examiner, Fit, Placer, Plan, Repeats, fit_labels};
 
     #[pymodule_export]
     #[expect(non_upper_case_globals, reason = "Python's name for it")]
@@ -36,7 +36,7 @@ mod _native {
 
 /// The output's type is that of an empty result, so the two can't disagree.
 fn checked(inputs: &[Field], request: &Request, empty: PolarsResult<Series>) -> PolarsResult<Field> {
-    request.check(&inputs[0].dtype)?;
+    request.check(inputs)?;
     Ok(Field::new(inputs[0].name.clone(), empty?.dtype().clone()))
 }
 
@@ -51,7 +51,7 @@ macro_rules! for_each_group {
         #[polars_expr(output_type_func_with_kwargs = $type)]
         fn $name(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
             let output = $output;
-            output(kwargs.with_groups(&inputs[0], |groups| groups.each($job))?)
+            output(kwargs.with_groups(inputs, |groups| groups.each($job))?)
         }
     };
 }
@@ -64,7 +64,7 @@ fn estimate_type(inputs: &[Field], kwargs: Request) -> PolarsResult<Field> {
 
 #[polars_expr(output_type_func_with_kwargs = estimate_type)]
 fn estimate(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
-    kwargs.with_groups(&inputs[0], |groups| {
+    kwargs.with_groups(inputs, |groups| {
         memo::once(groups.fingerprint(), || output::estimates(&groups.each(expressions::estimate)?))
     })
 }
@@ -72,7 +72,7 @@ fn estimate(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
 #[polars_expr(output_type_func_with_kwargs = score_type)]
 fn review(inputs: &[Series], kwargs: Request) -> PolarsResult<Series> {
     let job = |group: &Group, options: &Options| expressions::review::review(group, options, kwargs.review);
-    output::per_row(kwargs.with_groups(&inputs[0], |groups| groups.each(job))?)
+    output::per_row(kwargs.with_groups(inputs, |groups| groups.each(job))?)
 }
 
 for_each_group!(score, score_type, expressions::score, output::per_row);

@@ -6,10 +6,11 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3_polars::PySeries;
 
-use super::chunks::{bools, from_bytes, python_error, to_bytes, values, with_chunk};
+use super::chunks::{bools, from_bytes, python_error, read_labels, to_bytes, values, with_chunk};
 use super::options::from_pickle;
 use crate::counts::placer::{self, Placed, Rules};
 use crate::design::census;
+use crate::design::chunk::Chunk;
 use crate::design::plan::{self, Take};
 use crate::design::thinning::{self, is_kept};
 use crate::fit::{self, Pass, Task, alone};
@@ -170,6 +171,22 @@ enum Wanted {
     Sample(Plan),
     Place(Placer),
     Examine((Plan, Examiner, PySeries)),
+}
+
+/// A model for each of the `labels` of a whole table.
+#[pyfunction]
+pub fn fit_labels(
+    py: Python,
+    options: &[u8],
+    rows: PySeries,
+    labels: Vec<PySeries>,
+    cells: PySeries,
+) -> PyResult<Vec<super::model::Model>> {
+    let (options, hashes) = (from_pickle(options)?, values::<UInt64Type>(&cells.0)?);
+    let labels = labels.iter().map(|label| read_labels(label.0.name(), &label.0).map_err(python_error));
+    let labels = labels.collect::<PyResult<Vec<_>>>()?;
+    let fit = |table: &Chunk| THREAD_POOL.install(|| fit::labels::fit_each(table, &labels, &options, &hashes));
+    Ok(with_chunk(py, &rows, fit)?.into_iter().map(super::model::Model::new).collect())
 }
 
 #[pyclass]

@@ -51,7 +51,8 @@ impl Ranking {
         let drawn = efforts.varies().then(|| examples(observations, &effort::draw(observations, &chosen, &efforts)));
         let examples = examples(observations, &chosen);
         let grow = || {
-            let (mut forest, mut lifts) = Forest::grow(&group.features, drawn.as_ref().unwrap_or(&examples), seed);
+            let (mut forest, mut lifts) =
+                Forest::grow(&group.features, drawn.as_ref().unwrap_or(&examples), &group.memo, seed);
             if drawn.is_some() {
                 let mut folds = vec![None; group.n_rows()];
                 examples.rows.iter().zip(&examples.folds).for_each(|(&row, &own)| folds[row as usize] = Some(own));

@@ -4,7 +4,7 @@
 
 use foldhash::HashMap;
 
-use crate::design::order::{by_key, row_keys};
+use crate::design::order::{by_key, shared_keys};
 use crate::table::Group;
 use crate::table::column::Column;
 
@@ -17,7 +17,7 @@ const ODDS: usize = 8;
 /// closer, and b the times that it differs and is no closer. A feature is dropped if a > `ODDS` (b + `ODDS`).
 pub fn without_names_of_cells<'a>(group: &Group<'a>, cells: &[u64], seed: u64) -> Vec<Column<'a>> {
     let (mut latest, mut previous, mut within, mut between) = (HashMap::default(), None, Vec::new(), Vec::new());
-    for row in by_key(&row_keys(&group.features, cells.len(), seed)) {
+    for row in by_key(&shared_keys(group, &group.features, seed)) {
         let cell = cells[row as usize];
         within.extend(latest.insert(cell, row).map(|other| [other, row]));
         let other = previous.replace(row).filter(|&other| cells[other as usize] != cell && between.len() < PAIRS);

@@ -3,12 +3,14 @@
 pub mod column;
 pub mod labels;
 pub mod levels;
+pub mod memo;
 pub mod numerals;
 pub mod role;
 mod subset;
 pub mod values;
 
 use column::Column;
+use memo::Memo;
 use role::Role;
 
 use crate::error::{Error, Result};
@@ -40,6 +42,8 @@ pub struct Group<'a> {
     pub label_frequency: Option<Column<'a>>,
     pub prior: Option<Column<'a>>,
     pub terms: Vec<Column<'a>>,
+    /// A group of some of the rows doesn't inherit it.
+    pub memo: Memo,
 }
 
 impl<'a> Group<'a> {
@@ -87,7 +91,10 @@ impl<'a> Group<'a> {
     /// The group without its constant features, which must change nothing.
     pub fn varying(&self) -> Self {
         let mut buffer = Vec::new();
-        let features = self.features.iter().copied().filter(|column| !column.is_constant(&mut buffer)).collect();
+        let varies = |column: &Column| !column.is_constant(&mut buffer);
+        let vary = self.memo.once(&self.features, (), || self.features.iter().map(varies).collect::<Vec<bool>>());
+        let features =
+            self.features.iter().zip(&*vary).filter_map(|(&column, varies)| varies.then_some(column)).collect();
         Self { features, ..self.clone() }
     }
 

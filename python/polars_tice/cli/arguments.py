@@ -124,7 +124,7 @@ def _files(command: argparse.ArgumentParser) -> None:
 def _study(command: argparse.ArgumentParser) -> None:
     _files(command)
     add = command.add_argument_group("columns").add_argument
-    add("--labeled", **_COLUMN, required=True, help="marks the known positives with 1 or true")
+    add("--labeled", **_COLUMNS, required=True, help="marks the known positives with 1 or true")
     add("--positive", **_VALUES, help="what else means a label or a positive result, such as yes")
     add("--features", **_COLUMNS, help="what tells positives from negatives")
     add("--by", **_COLUMNS, help="what makes the groups")

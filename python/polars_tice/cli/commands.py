@@ -27,6 +27,7 @@ PREDICTIONS_SHOWN = 20
 
 def run(args: Namespace) -> None:
     _check_paths(args)
+    _check_labels(args)
     _stage(args, f"Reading {args.data}")
     table, files = {"estimate": estimate, "review": review, "predict": predict}[args.command](args)
     if args.out:
@@ -41,7 +42,12 @@ def run(args: Namespace) -> None:
 def estimate(args: Namespace) -> Results:
     study = Study(args, [*args.strata, *args.odds_ratios])
     shape = {"by": args.by, "strata": args.strata, "pool": args.pool, "progress": args.progress}
-    model = tice.fit(study.table, args.labeled, args.features, **shape, **study.options)
+    if len(args.labeled) > 1:
+        table = tice.estimate_groups(
+            study.table, args.labeled, args.features, **shape, **study.options
+        )
+        return (table if args.out else table[["label", *args.by, *_SHOWN]]).lazy(), {}
+    model = tice.fit(study.table, args.labeled[0], args.features, **shape, **study.options)
     files = {}
     if args.save:
         model.save(saved := io.BytesIO())
@@ -55,7 +61,9 @@ def estimate(args: Namespace) -> Results:
     elif args.compare:
         table = _compared(model, args)
     elif args.odds_ratios:
-        ratios = tice.odds_ratios(args.labeled, args.features, of=args.odds_ratios, **study.options)
+        ratios = tice.odds_ratios(
+            args.labeled[0], args.features, of=args.odds_ratios, **study.options
+        )
         groups = (
             study.table.group_by(args.by).agg(ratios).sort(args.by)
             if args.by
@@ -87,7 +95,7 @@ def review(args: Namespace) -> Results:
     study = Study(args)
     _stage(args, "Picking rows")
     wanted = given(args, "n", "width", "trust_labels")
-    chance = tice.review(args.labeled, args.features, **wanted, **study.options)
+    chance = tice.review(args.labeled[0], args.features, **wanted, **study.options)
     picked = study.table.select(as_text(study.table, args.id), chance.over(args.by or True))
     rows = worklist.made(picked.drop_nulls().collect(), study.checks, args.seed or 0)
     print(f"The worklist has {len(rows):,} rows", file=sys.stderr)
@@ -129,6 +137,16 @@ def _check_paths(args: Namespace) -> None:
         if path.is_dir() or not path.parent.is_dir():
             raise ValueError(f"--{option} {path} must be a file in a folder that exists")
         taken.add(path.resolve())
+
+
+def _check_labels(args: Namespace) -> None:
+    asked = given(args, "save", "report", "summary", "compare", "checks", "verified")
+    is_of_one = asked or args.command == "review" or getattr(args, "odds_ratios", ())
+    if is_of_one and len(getattr(args, "labeled", ())) > 1:
+        raise ValueError(
+            "several --labeled give only the table of estimates. For checks, a report, a "
+            "model or more, run the command for each label"
+        )
 
 
 def _stage(args: Namespace, what: str) -> None:

@@ -56,13 +56,14 @@ class Study:
 
         file = data_file(args)
         numbers = [*args.features, *given(args, *_NUMBERS).values()]
-        named = [args.labeled, *args.features, *args.by, *columns.values(), *more_columns]
+        named = [*args.labeled, *args.features, *args.by, *columns.values(), *more_columns]
         table = file.read(named, numbers)
         codes = cs.by_name([*args.by, *given(args, *_CODES).values()]) & cs.float()
         for code in table.select(codes.abs().max() > 2**53).collect():
             if code.any():
                 raise ValueError(f"column {code.name!r} has too many digits. Make it text, or --id")
-        self.table = table.with_columns(as_class(table, args.labeled, args.positive))
+        labels = (as_class(table, name, args.positive) for name in dict.fromkeys(args.labeled))
+        self.table = table.with_columns(labels)
         if args.checks or args.command == "review":
             if args.id is None:
                 raise ValueError("a worklist needs --id, the column that identifies a row")

@@ -116,6 +116,8 @@ def each_group(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """The sorted keys, and the plugin's `functions` of each group alone."""
     query = Query(labeled, [features], options)
+    if query.has_many_labels:
+        raise ValueError("a chart shows one label. Give its name as labeled")
     keys = [as_expression("by", key) for key in flatten([] if by is None else [by])]
     source = Source(data, verbatim=[labeled, keys, *options.values()])
     rows = source.scan([*(key.name.prefix("by:") for key in keys), *query.columns()])

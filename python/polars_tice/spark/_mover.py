@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -14,7 +14,7 @@ from pyspark.sql import functions as F
 
 from polars_tice._native import Examiner, Placer, Plan
 from polars_tice.spark._columns import Table
-from polars_tice.spark._rows import as_rows
+from polars_tice.spark._rows import T, as_rows
 from polars_tice.spark._sampling import sampled
 from polars_tice.tables.fitting import Counted
 from polars_tice.tables.layout import Layout, hashes, packed
@@ -79,6 +79,21 @@ class SparkMover(ExitStack):
         for found, seen in kept.grouped_by(layout.keys).stream(examined):
             useless.merge(seen)
             yield found
+
+
+class SparkTable:
+    """The `Table` of many labels."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def map(
+        self, layout: Layout, wanted: list[str], job: Callable[[pl.DataFrame], T]
+    ) -> Iterator[T]:
+        return self._table.rows(layout, wanted).stream(partial(map, job))
+
+    def mover(self, layout: Layout, useless: UselessFeatures) -> SparkMover:
+        return SparkMover(layout, self._table, useless)
 
 
 def _placed(placer: Placer, rows: pl.DataFrame) -> pl.DataFrame:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import closing
 from typing import TYPE_CHECKING, Any
 
 from polars_tice._frames import Source
+from polars_tice._query import as_labels
 from polars_tice.options import Options, flag, spelled_out
 from polars_tice.tables.fitting import fit_table
+from polars_tice.tables.labels import Labels, are_many, estimate_labels, refuse_many
 from polars_tice.tables.layout import Layout
-from polars_tice.tables.local import LocalMover
+from polars_tice.tables.local import LocalMover, LocalTable
 from polars_tice.tables.progress import Progress
 from polars_tice.tables.useless import UselessFeatures
 
@@ -17,14 +20,14 @@ if TYPE_CHECKING:
     import polars as pl
     from typing_extensions import Unpack
 
-    from polars_tice._query import Column, Features
+    from polars_tice._query import Column, Features, Labeled
     from polars_tice.model import Model
 
 
 @spelled_out
 def estimate_groups(
     data: object,
-    labeled: Column,
+    labeled: Labeled,
     features: Features = (),
     *,
     by: Features | None = None,
@@ -43,7 +46,10 @@ def estimate_groups(
     data
         A DataFrame, a LazyFrame, or anything that exports Arrow (pyarrow, pandas, DuckDB).
         A LazyFrame may be read more than once, and must give the same rows each time.
-    labeled, features, **options
+    labeled
+        As in `estimate`, or one column of lists of text, where every distinct value is a label.
+        With many labels, the result has one more key, `label`, before the others.
+    features, **options
         As in `estimate`. Expressions are evaluated on the whole table, as in `select`.
     by
         The columns that make the groups. Without them the result has one row.
@@ -63,7 +69,13 @@ def estimate_groups(
     >>> found["class_prior"].round(2).to_list()
     [0.15, 0.31, 0.44]
     """
-    return _fit(data, labeled, features, by, strata, pool, progress, options, False).groups
+    label, bar = as_labels(labeled), _bar(progress)
+    source = Source(data, verbatim=[label, by, strata, *options.values()])
+    if not are_many(source.schema, label):
+        return _fit(source, label, features, by, strata, pool, bar, options, False).groups
+    labels = Labels(source.schema, label, features, by, strata, pool, options)
+    with LocalTable(source, labels.reading()[0].projection) as table, closing(bar):
+        return estimate_labels(labels, table, bar)
 
 
 @spelled_out
@@ -89,22 +101,27 @@ def fit(
     >>> round(model.total()["class_prior"].item(), 2)
     0.3
     """
-    return _fit(data, labeled, features, by, strata, pool, progress, options, True)
+    label, bar = as_labels(labeled), _bar(progress)
+    source = Source(data, verbatim=[label, by, strata, *options.values()])
+    refuse_many(source.schema, label)
+    return _fit(source, label, features, by, strata, pool, bar, options, True)
+
+
+def _bar(progress: bool | None) -> Progress:
+    return Progress(None if progress is None else flag("progress", progress))
 
 
 def _fit(
-    data: object,
+    source: Source,
     labeled: Column,
     features: Features,
     by: Features | None,
     strata: Features | None,
     pool: bool,
-    progress: bool | None,
+    bar: Progress,
     options: Mapping[str, Any],
     scores_rows: bool,
 ) -> Model:
-    bar = Progress(None if progress is None else flag("progress", progress))
-    source = Source(data, verbatim=[labeled, by, strata, *options.values()])
     layout = Layout(source.schema, labeled, features, by, strata, pool, options)
     useless = UselessFeatures(layout)
     with LocalMover(layout, source, useless, bar) as mover:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import pickle
 import threading
-import warnings
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
@@ -66,9 +65,7 @@ def fit_table(
     counted = mover.count()
     # Each chunk's labels were checked, but 0 and -1 may lie far apart.
     pl.select(is_labeled(pl.lit(pl.concat(counted.codes)), own_name(layout.label)))
-    cells = pl.concat(counted.cells)
-    cells = cells.with_columns(hashes(cells, layout.keys)).drop(layout.label).unique(CELL)
-    cells = cells.sort(layout.keys) if layout.keys else cells
+    cells = sorted_cells(layout, pl.concat(counted.cells))
 
     scores_rows &= isinstance(layout.settings.method, Forest)
     options = pickle.dumps(layout.settings.values | {"pool": layout.pools})
@@ -86,11 +83,19 @@ def fit_table(
             plan, examiner, alone = wanted
             for found in mover.examine(_batches(layout, alone.struct.unnest()), plan, examiner):
                 fit.add_alone(found)
-    for message in useless.messages():
-        warnings.warn(message, stacklevel=4)
-    cells = cells.with_columns(pl.int_range(len(cells), dtype=pl.UInt32).alias(NUMBER)).drop(CELL)
+    useless.warn(stacklevel=4)
     inputs = Inputs.of(layout) if scores_rows else Inputs([])
-    return Model(interruptibly(fit.finish), cells, inputs)
+    return Model(interruptibly(fit.finish), numbered(cells), inputs)
+
+
+def sorted_cells(layout: Layout, rows: pl.DataFrame) -> pl.DataFrame:
+    """The keys and the hash of each cell that the rows are in."""
+    cells = rows.with_columns(hashes(rows, layout.keys))[[*layout.keys, CELL]].unique(CELL)
+    return cells.sort(layout.keys) if layout.keys else cells
+
+
+def numbered(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.with_columns(pl.int_range(len(cells), dtype=pl.UInt32).alias(NUMBER)).drop(CELL)
 
 
 def _batches(layout: Layout, cells: pl.DataFrame) -> pl.DataFrame:

@@ -39,7 +39,8 @@ class Layout:
         self.settings = self.query.settings
         self.pools = flag("pool", pool) and isinstance(self.settings.method, Forest)
         self.source_schema = schema
-        self.projection = [*_keys("by", by), *_keys("strata", strata), *self.query.columns()]
+        self.label_column, *columns = self.query.columns()
+        self.projection = [*_keys("by", by), *_keys("strata", strata), self.label_column, *columns]
         self.schema = pl.LazyFrame(schema=schema).select(self.projection).collect_schema()
         self.by = named(self.schema, "by")
         self.keys = self.by + named(self.schema, "strata")

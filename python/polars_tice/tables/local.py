@@ -6,10 +6,14 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import polars as pl
+import polars.selectors as cs
 
-from polars_tice._frames import Source
+from polars_tice._frames import Source, used_columns, widened
 from polars_tice._native import Examiner, Placer, Plan, Repeats
 from polars_tice.tables.fitting import Counted, interruptibly
 from polars_tice.tables.layout import CELL, Layout, hashes, packed
@@ -17,6 +21,7 @@ from polars_tice.tables.progress import Progress
 from polars_tice.tables.spill import Spill
 from polars_tice.tables.useless import UselessFeatures
 
+T = TypeVar("T")
 # A table of up to this size stays in memory after its first full pass.
 CACHE_BYTES = 300_000_000
 # One of up to this size is regrouped in memory too.
@@ -44,7 +49,7 @@ class LocalMover(ExitStack):
         self._progress.draw("counting", 0)
         self._store()
         needed = self._table.select(self._layout.counted)
-        chunks = self._stored() if self._stored else self._scan(needed)
+        chunks = self._stored() if self._stored else _scan(self._layout, needed)
         counted = Counted(self._layout, chunks)
         # A source that can be read only once has fewer rows left than its first ones.
         if counted.n_rows < self._n_rows:
@@ -76,7 +81,7 @@ class LocalMover(ExitStack):
         batch_rows, unit = self._layout.batch_rows, self._layout.unit
         if self._is_stream:
             spill = self.enter_context(Spill(1))
-            spill.add((rows, None) for rows in self._scan(self._table))
+            spill.add((rows, None) for rows in _scan(self._layout, self._table))
             self._stored, n_rows = spill.chunks, spill.n_rows
         elif len(head := self._table.head(batch_rows + 1).collect()) <= batch_rows:
             self._stored = lambda: [head]
@@ -88,7 +93,7 @@ class LocalMover(ExitStack):
             n_rows = n_rows if self._is_stream else counting.collect().item()
             n_parts = n_rows // batch_rows + 1
             by_unit = self.enter_context(self._spill(n_parts, n_rows))
-            chunks = self._stored() if self._stored else self._scan(self._table)
+            chunks = self._stored() if self._stored else _scan(self._layout, self._table)
             chunks = self._progress.track("units", chunks, n_rows)
             by_unit.add((rows, hashes(rows, [unit]) % n_parts) for rows in chunks)
             self._stored = by_unit.parts
@@ -96,15 +101,8 @@ class LocalMover(ExitStack):
     def _spill(self, n_parts: int, n_rows: int) -> Spill:
         return Spill(n_parts, fit=n_rows * self._row_bytes <= REGROUPED_BYTES)
 
-    def _scan(self, table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
-        # Polars holds several chunks ready, so they are smaller than a batch.
-        size = self._layout.batch_rows // 2
-        return iter(
-            table.collect_batches(chunk_size=size, maintain_order=False, engine="streaming")
-        )
-
     def _chunks(self, stage: str) -> Iterator[pl.DataFrame]:
-        chunks = self._stored() if self._stored else self._scan(self._table)
+        chunks = self._stored() if self._stored else _scan(self._layout, self._table)
         cache: list[pl.DataFrame] = []
         n_rows, may_cache = 0, self._stored is None
         for rows in self._progress.track(stage, chunks, self._n_rows):
@@ -149,6 +147,33 @@ class LocalMover(ExitStack):
         with self._spill(n_parts, self._n_rows) as sample:
             sample.add(map(in_parts, kept(None)))
             yield from sample.parts()
+
+
+class LocalTable(ExitStack):
+    """The `Table` of many labels. A source that can be read only once goes to a temporary file."""
+
+    def __init__(self, source: Source, projection: list[pl.Expr]) -> None:
+        super().__init__()
+        self._rows = source.scan(projection)
+        if source.is_stream:
+            path = Path(self.enter_context(TemporaryDirectory()), "rows.parquet")
+            used = used_columns(source.schema, projection)
+            self._rows.select(cs.by_name(used)).sink_parquet(path)
+            self._rows = widened(pl.scan_parquet(path, glob=False), source.schema, used)
+
+    def map(
+        self, layout: Layout, wanted: list[str], job: Callable[[pl.DataFrame], T]
+    ) -> Iterable[T]:
+        return map(job, _scan(layout, self._rows.select(layout.projection).select(wanted)))
+
+    def mover(self, layout: Layout, useless: UselessFeatures) -> LocalMover:
+        return LocalMover(layout, Source(self._rows), useless, Progress(show=False))
+
+
+def _scan(layout: Layout, table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    # Polars holds several chunks ready, so they are smaller than a batch.
+    size = layout.batch_rows // 2
+    return iter(table.collect_batches(chunk_size=size, maintain_order=False, engine="streaming"))
 
 
 def _changed(before: str, after: int) -> ValueError:

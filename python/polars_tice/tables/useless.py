@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 import polars as pl
 
 from polars_tice._query import spelled
@@ -50,12 +52,16 @@ class UselessFeatures:
             if name in other._suspects
         }
 
-    def messages(self) -> list[str]:
-        """One for each fault."""
+    def clear(self) -> None:
+        self._suspects = {}
+
+    def warn(self, stacklevel: int) -> None:
+        """Once for each fault, with `stacklevel` counted from the caller."""
         found: dict[tuple[str, ...], list[str]] = {}
         for name, fault in self._suspects.items():
             found.setdefault(fault, []).append(repr(own_name(name)))
-        return [_message(names, *fault) for fault, names in found.items() if fault]
+        for fault in filter(None, found):
+            warnings.warn(_message(found[fault], *fault), stacklevel=stacklevel + 1)
 
 
 def _message(names: list[str], of_one: str, of_several: str) -> str:

@@ -23,6 +23,7 @@ const FEWEST_IN_TAIL: usize = 12;
 const ABOUT_HALF: f64 = 0.447_213_595_499_958;
 
 /// A value's code is the number of edges below it. Missing values take the median's code, and a flag of their own.
+#[derive(Clone)]
 pub struct Binning {
     pub edges: Vec<f64>,
     pub middle: u8,

@@ -26,6 +26,7 @@ const FEWEST_LABELS_FOR_CODES: u32 = 100;
 const CODE_CELLS: usize = 2048;
 
 /// How one column is coded.
+#[derive(Clone)]
 pub enum Coding {
     Number(Binning),
     Flag,
@@ -39,6 +40,7 @@ pub enum Coding {
 }
 
 /// Numbers the keys of levels from 1.
+#[derive(Clone)]
 pub struct LevelIndex {
     pub keys: Vec<u64>,
     numbers: HashMap<u64, u32>,
@@ -51,7 +53,7 @@ impl From<Vec<u64>> for LevelIndex {
 }
 
 /// A column's codes for some rows.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Coded {
     /// One run of codes for each encoded feature.
     pub encoded: Vec<u8>,
@@ -61,7 +63,7 @@ pub struct Coded {
 
 impl Coding {
     /// `rows` must be in a random order, since only the first ones set the edges.
-    pub fn learn(column: Column, rows: &[u32], trial: &Trial) -> (Self, Coded) {
+    pub fn learn(column: Column, rows: &[u32]) -> (Self, Coded) {
         let mut buffer = Vec::new();
         match column.values() {
             Values::Flags(_) => (Self::Flag, Self::Flag.apply(column, rows)),
@@ -69,12 +71,19 @@ impl Coding {
                 let values = column.gather(rows, &mut buffer);
                 let mut coded = Coded::default();
                 let binning = Binning::learn(values, &mut coded.encoded);
-                if !column.source.is_time && are_codes(values, &coded.encoded, trial) {
-                    return Self::learn_text(column, rows);
-                }
                 (Self::Number(binning), coded)
             }
             Values::Text(_) => Self::learn_text(column, rows),
+        }
+    }
+
+    /// What `learn` gave, unless the labels show that its numbers are codes.
+    pub fn tried(learned: (Self, Coded), column: Column, rows: &[u32], trial: &Trial) -> (Self, Coded) {
+        let is_number = matches!(learned.0, Self::Number(_)) && !column.source.is_time;
+        if is_number && are_codes(column, rows, &learned.1.encoded, trial) {
+            Self::learn_text(column, rows)
+        } else {
+            learned
         }
     }
 
@@ -186,15 +195,21 @@ fn spelled_at(column: Column, rows: &[u32]) -> Vec<f64> {
 }
 
 /// Whether whole numbers say far more one by one than in their `bins`, as postcodes do.
-fn are_codes(values: &[f64], bins: &[u8], trial: &Trial) -> bool {
+fn are_codes(column: Column, rows: &[u32], bins: &[u8], trial: &Trial) -> bool {
     let is_whole = |value: &f64| value.is_nan() || *value == *value as i64 as f64;
-    if trial.count.labeled < FEWEST_LABELS_FOR_CODES || !values.iter().take(TRIED_LEVELS).all(is_whole) {
+    let (first, mut buffer) = (&rows[..rows.len().min(TRIED_LEVELS)], Vec::new());
+    if trial.count.labeled < FEWEST_LABELS_FOR_CODES || !column.gather(first, &mut buffer).iter().all(is_whole) {
         return false;
     }
+    let values = column.gather(&trial.rows.iter().map(|&row| rows[row]).collect::<Vec<_>>(), &mut buffer);
     let binned = trial.explained(usize::from(TOP_CODE) + 1, trial.rows.iter().map(|&row| bins[row].into()));
     // Missing values have a flag of their own, so they are dealt at random.
-    let key = |row: usize| if values[row].is_nan() { row as u64 } else { number_key(values[row]) };
-    trial.gain(CODE_CELLS, trial.rows.iter().map(|&row| (mix(key(row), 0) as usize % CODE_CELLS) as u32), binned) > 0.0
+    let key = |(&row, &value): (&usize, &f64)| if value.is_nan() { row as u64 } else { number_key(value) };
+    trial.gain(
+        CODE_CELLS,
+        trial.rows.iter().zip(values).map(|one| (mix(key(one), 0) as usize % CODE_CELLS) as u32),
+        binned,
+    ) > 0.0
 }
 
 fn text_codes(keys: &[u64], common: &[u64], index: &LevelIndex) -> Coded {

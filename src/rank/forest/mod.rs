@@ -25,7 +25,7 @@ mod trial;
 pub mod votes;
 mod walk;
 
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use boosting::Booster;
 use coding::{Coded, Coding};
@@ -39,6 +39,7 @@ use walk::Walk;
 
 use crate::kernels::parallel;
 use crate::table::column::Column;
+use crate::table::memo::Memo;
 
 /// Columns that interact make an intricate region, whose edges take this many thresholds a feature to find.
 const TRIES_IF_INTRICATE: usize = 3;
@@ -97,12 +98,16 @@ fn rows_per_piece(features: &[Column]) -> usize {
 
 impl Forest {
     /// Grows on `examples`, which must be in a random order, and returns their held-out lifts too.
-    pub fn grow(features: &[Column], examples: &Examples, seed: u64) -> (Self, Vec<f64>) {
+    pub fn grow(features: &[Column], examples: &Examples, memo: &Memo, seed: u64) -> (Self, Vec<f64>) {
         let n_rows = examples.rows.len();
         let trial = Trial::new(&examples.labeled);
-        let learn = |&column| Coding::learn(column, &examples.rows, &trial);
+        let (cells, rows) = (n_rows * features.len(), &examples.rows);
+        let learned = memo.once(features, rows, || parallel::map(cells, features, |&one| Coding::learn(one, rows)));
+        let learned = Arc::unwrap_or_clone(learned).into_iter().zip(features);
         let (codings, mut coded): (Vec<_>, Vec<_>) =
-            parallel::map(n_rows * features.len(), features, learn).into_iter().unzip();
+            parallel::map(cells, learned, |(learned, &column)| Coding::tried(learned, column, rows, &trial))
+                .into_iter()
+                .unzip();
         let crosses = Cross::learn(&codings, &coded, &trial);
         crosses.iter().for_each(|cross| coded.push(cross.code(&coded, n_rows)));
         let n_tries = if crosses.is_empty() { 1 } else { TRIES_IF_INTRICATE };

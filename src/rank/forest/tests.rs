@@ -22,7 +22,7 @@ fn with_columns<R>(values: &[Vec<f64>], job: impl FnOnce(&[Column]) -> R) -> R {
 fn a_grown_forest_scores_its_examples_as_it_did_out_of_fold() {
     let (values, examples) = data();
     with_columns(&values, |columns| {
-        let (forest, lifts) = Forest::grow(columns, &examples, 0);
+        let (forest, lifts) = Forest::grow(columns, &examples, &Default::default(), 0);
         let folds: Vec<Option<u32>> = examples.folds.iter().copied().map(Some).collect();
         assert_eq!(forest.lifts(columns, &folds), lifts);
         let importances = forest.importances();
@@ -34,7 +34,7 @@ fn a_grown_forest_scores_its_examples_as_it_did_out_of_fold() {
 fn a_new_row_gets_the_mean_of_what_either_fold_would_give_it() {
     let (values, examples) = data();
     with_columns(&values, |columns| {
-        let forest = Forest::grow(columns, &examples, 0).0;
+        let forest = Forest::grow(columns, &examples, &Default::default(), 0).0;
         let [first, second] = [0, u32::MAX].map(|folds| forest.lifts(columns, &[Some(folds); ROWS]));
         for ((lift, first), second) in forest.predict(columns).into_iter().zip(first).zip(second) {
             assert!((lift.sqrt() - first.sqrt().midpoint(second.sqrt())).abs() < 0.01, "{lift} {first} {second}");
@@ -46,7 +46,7 @@ fn a_new_row_gets_the_mean_of_what_either_fold_would_give_it() {
 fn boosting_keeps_the_scale_and_the_held_out_lifts_and_finds_the_cause() {
     let (values, examples) = data();
     with_columns(&values, |columns| {
-        let (mut forest, lifts) = Forest::grow(columns, &examples, 0);
+        let (mut forest, lifts) = Forest::grow(columns, &examples, &Default::default(), 0);
         let before = forest.predict(columns);
         assert!(forest.contributions(columns, 1).is_none() && forest.sharpened(columns) == before);
         forest.refine(columns, &examples, 0);
@@ -71,7 +71,7 @@ fn boosting_gives_numbers_for_any_count_of_labels() {
     for n_labeled in [0, 1, ROWS - 1, ROWS] {
         examples.labeled = (0..ROWS).map(|row| row < n_labeled).collect();
         with_columns(&values, |columns| {
-            let mut forest = Forest::grow(columns, &examples, 0).0;
+            let mut forest = Forest::grow(columns, &examples, &Default::default(), 0).0;
             forest.refine(columns, &examples, 0);
             assert!(forest.sharpened(columns).iter().all(|lift| lift.is_finite()));
             assert!(forest.contributions(columns, 3).unwrap().iter().all(|one| one.value.is_finite()));
