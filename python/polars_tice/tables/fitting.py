@@ -67,6 +67,7 @@ def fit_table(
     pl.select(is_labeled(pl.lit(pl.concat(counted.codes)), own_name(layout.label)))
     cells = sorted_cells(layout, pl.concat(counted.cells))
 
+    inputs = Inputs.of(layout) if scores_rows else Inputs([])
     scores_rows &= isinstance(layout.settings.method, Forest)
     options = pickle.dumps(layout.settings.values | {"pool": layout.pools})
     fit = Fit(options, scores_rows, counted.census, cells[CELL])
@@ -84,7 +85,6 @@ def fit_table(
             for found in mover.examine(_batches(layout, alone.struct.unnest()), plan, examiner):
                 fit.add_alone(found)
     useless.warn(stacklevel=4)
-    inputs = Inputs.of(layout) if scores_rows else Inputs([])
     return Model(interruptibly(fit.finish), numbered(cells), inputs)
 
 
