@@ -163,6 +163,23 @@ def test_a_selector_of_labels_passes_over_the_keys():
     assert_same(found, one_by_one(frame, ["s"], by="half"))
 
 
+def test_any_text_is_a_term(size):
+    terms = sorted(["", "a\0b", "^x.*$", "*", "terms", "x0", "a:b"])
+    found = tice.estimate_groups(
+        FRAME.with_columns(terms=pl.when("s").then(pl.lit(terms))), "terms", X
+    )
+    assert found["label"].to_list() == terms
+    assert_same(found.drop("label").unique(), tice.estimate_groups(FRAME, "s", X))
+
+
+def test_a_known_label_frequency_needs_no_features(size):
+    shares = FRAME.select(pl.col("again", "s").mean() * 2).row(0)
+    found = tice.estimate_groups(FRAME, ["again", "s"], label_frequency=0.5)
+    assert found["class_prior"].to_list() == pytest.approx(shares)
+    prior = tice.class_prior(["again", "s"], label_frequency=0.5)
+    assert FRAME.select(prior).row(0) == pytest.approx(shares)
+
+
 def test_no_rows_and_no_terms():
     assert_same(tice.estimate_groups(FRAME[:0], LISTED, X), one_by_one(FRAME[:0], LISTED))
     empty = FRAME.with_columns(pl.col("terms").list.head(0))

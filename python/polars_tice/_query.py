@@ -64,9 +64,12 @@ class Query:
             if self.has_many_labels:
                 refuse_checks(self.roles)
                 # Polars repeats a call for each column of a selector that is not in a struct.
-                own = [expr.implode() for expr in (self.roles["label"], *self._prior)]
+                own = [_without_nul(one).implode() for one in (self.roles["label"], *self._prior)]
                 inputs = [one for one in inputs if one[0] not in ("label", "class_prior")]
-            lists, stored = _as_lists(inputs)
+            # A struct needs a field, and a known label frequency needs no column.
+            lists, stored = (
+                _as_lists(inputs) if inputs else ([pl.len().implode().alias("stored:")], [])
+            )
             # As they are, since an Enum's order says which level the others are compared with.
             lists += [_tagged(f"of{at}", term.implode()) for at, term in enumerate(self._terms)]
         else:
@@ -129,10 +132,12 @@ def _as_lists(inputs: list[tuple[str, pl.Expr]]) -> tuple[list[pl.Expr], list[st
 
 
 def _tagged(tag: str, expr: pl.Expr) -> pl.Expr:
-    if not expr.meta.is_column():
-        # Polars panics when it hands a plugin a name with a NUL.
-        expr = expr.name.replace("\0", "\\0", literal=True)
-    return expr.name.prefix(f"{tag}:")
+    return _without_nul(expr).name.prefix(f"{tag}:")
+
+
+def _without_nul(expr: pl.Expr) -> pl.Expr:
+    """Polars panics when it hands a plugin a name with a NUL."""
+    return expr if expr.meta.is_column() else expr.name.replace("\0", "\\0", literal=True)
 
 
 def plugin(function: str, *arguments: pl.Expr, **kwargs: Any) -> pl.Expr:

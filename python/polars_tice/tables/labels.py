@@ -19,6 +19,7 @@ from polars_tice.model import Model
 from polars_tice.model.inputs import Inputs
 from polars_tice.tables.fitting import Mover, fit_table, interruptibly, numbered, sorted_cells
 from polars_tice.tables.layout import CELL, Layout, hashes, own_name, packed
+from polars_tice.tables.local import changed
 from polars_tice.tables.progress import Progress
 from polars_tice.tables.useless import UselessFeatures
 
@@ -73,9 +74,11 @@ class Labels:
         options: Mapping[str, Any],
     ) -> None:
         refuse_checks(options)
-        by, strata = ([] if keys is None else [*flatten([keys])] for keys in (by, strata))
-        features = [without(labeled, as_expression("a feature", f)) for f in flatten([features])]
-        self._layout_of = lambda label: Layout(schema, label, features, by, strata, pool, options)
+        by, strata = _expressions("by", by), _expressions("strata", strata)
+        features = [without(labeled, one) for one in _expressions("a feature", features)]
+        self._layout_of = partial(
+            Layout, schema, features=features, by=by, strata=strata, pool=pool, options=options
+        )
         self._lists = None if is_selector(labeled) else labeled.cast(pl.List(pl.String))
         self._columns: list[str] = []
         if self._lists is None:
@@ -120,12 +123,19 @@ class Labels:
         step = max(8 * LABEL_BYTES // (self._bits * n_rows), 1)
         for first in range(0, len(names), step):
             layout, tagged = self.reading(some := names[first : first + step])
-            job = partial(_flagged, tagged[0], some) if self._lists is not None else copy
-            rows = pl.concat(table.map(layout, shared + tagged, job))
+            job = pl.DataFrame.clone if self._lists is None else partial(_flagged, tagged[0], some)
+            chunks: list[pl.DataFrame] = list(table.map(layout, shared + tagged, job))
+            if (n_read := sum(map(len, chunks))) != n_rows:
+                raise changed(f"{n_rows:,}", n_read)
+            rows = pl.concat(chunks)
+            del chunks
             # The core would put each label's rows in the order of their cells.
             rows = rows.sort(hashes(rows, layout.keys)) if layout.keys else rows.rechunk()
-            yield rows[shared], [rows[f"{LABEL}:{name}"].alias(name) for name in some]
-            del rows
+            flags = [rows[f"{LABEL}:{name}"].alias(name.replace("\0", "\\0")) for name in some]
+            # A blank label keeps the rows of a table that has no other column.
+            rows = rows.with_columns(pl.lit(False).alias(self.layout.label))
+            yield rows[[*shared, self.layout.label]], flags
+            del rows, flags
 
 
 def estimate_labels(labels: Labels, table: Table, progress: Progress) -> pl.DataFrame:
@@ -158,7 +168,7 @@ def estimate_labels(labels: Labels, table: Table, progress: Progress) -> pl.Data
             groups = (
                 pl.concat([pl.DataFrame(keys)] * len(some)).hstack(groups) if layout.by else groups
             )
-            found.append(_keyed([flag.name for flag in some], groups))
+            found.append(_keyed(names[done : done + len(some)], groups))
             done += len(some)
         del rows, flags, whole
     progress.draw("labels", 1)
@@ -166,7 +176,11 @@ def estimate_labels(labels: Labels, table: Table, progress: Progress) -> pl.Data
     return pl.concat(found)
 
 
-def _names(schema: pl.Schema, columns: Any) -> list[str]:
+def _expressions(role: str, columns: Features | None) -> list[pl.Expr]:
+    return [] if columns is None else [as_expression(role, one) for one in flatten([columns])]
+
+
+def _names(schema: pl.Schema, columns: pl.Expr | list[pl.Expr]) -> list[str]:
     return pl.LazyFrame(schema=schema).select(columns).collect_schema().names()
 
 

@@ -53,7 +53,7 @@ class LocalMover(ExitStack):
         counted = Counted(self._layout, chunks)
         # A source that can be read only once has fewer rows left than its first ones.
         if counted.n_rows < self._n_rows:
-            raise _changed(f"at least {self._n_rows:,}", counted.n_rows)
+            raise changed(f"at least {self._n_rows:,}", counted.n_rows)
         self._n_rows = counted.n_rows
         return counted
 
@@ -111,7 +111,7 @@ class LocalMover(ExitStack):
             cache = [*cache, rows] if may_cache else []
             yield rows
         if n_rows != self._n_rows:
-            raise _changed(f"{self._n_rows:,}", n_rows)
+            raise changed(f"{self._n_rows:,}", n_rows)
         if may_cache:
             self._stored = lambda: cache
 
@@ -176,7 +176,7 @@ def _scan(layout: Layout, table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
     return iter(table.collect_batches(chunk_size=size, maintain_order=False, engine="streaming"))
 
 
-def _changed(before: str, after: int) -> ValueError:
+def changed(before: str, after: int) -> ValueError:
     return ValueError(
         f"the table had {before} rows, and {after:,} when it was read again. "
         "Collect it, or save it with sink_parquet, first"
