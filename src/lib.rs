@@ -24,7 +24,6 @@ mod rank;
 mod rules;
 mod stats;
 mod table;
-mod tune;
 
 pub use options::{Design, Forest, Method, Options, Paper};
 

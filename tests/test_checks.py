@@ -128,7 +128,7 @@ def test_any_coding_and_any_order_give_the_same_bits():
     [
         (pl.col("v").cast(int) * 2 - 1, 'verified column "v" holds -1'),
         (pl.col("v").cast(str), 'verified column "v" has type'),
-        (pl.col("review").fill_null(0), 'review column "review" holds 0'),
+        (pl.col("review").fill_null(-1), 'review column "review" holds -1'),
         (pl.col("review") * 0 + 2, 'review column "review" holds 2'),
     ],
 )
@@ -299,6 +299,7 @@ def test_checks_back_q_values_without_a_plateau():
     )
     assert estimate(frame.filter(run=0))["status"] == "no_plateau"
     listed = frame.filter(tice.q_value("s", X, **PLANNED).over("run") <= 0.4)
+    listed = listed.filter(pl.col("v").is_null())
     assert listed["run"].value_counts()["count"].min() > 100
     assert 1 - listed["y"].mean() == pytest.approx(0.4, abs=0.04)
 
@@ -336,8 +337,11 @@ def test_a_second_wave_narrows_the_interval_without_bias():
 
 @pytest.mark.parametrize("gap", [0.8, 1.5])
 @pytest.mark.parametrize("wanted", [0.04, 0.08])
-def test_a_study_planned_for_a_width_has_about_that_width(wanted, gap):
-    found = runs(lambda seed: plan(uneven(8000, gap=gap, seed=seed), width=wanted), 10, **PLANNED)
+def test_after_a_pilot_a_study_has_about_the_planned_width(wanted, gap):
+    def make(seed):
+        return plan(plan(uneven(8000, gap=gap, seed=seed), 100), width=wanted, **PLANNED)
+
+    found = runs(make, 10, **PLANNED)
     assert found["width"].median() == pytest.approx(wanted, rel=0.25)
 
 

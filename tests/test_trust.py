@@ -108,7 +108,9 @@ def test_sampling_keeps_the_few_labels():
     frame = table(200_000, c=0.005)
     found = estimate(frame, method=tice.Forest(max_rows=5000), max_bias=1)
     assert (found["n_rows"], found["n_labeled"]) == (200_000, frame["s"].sum())
-    assert found["lower"] < 0.3 < found["upper"] < found["lower"] + 0.12
+    # So low a label rate could also come from an impure top, which the lower limit allows for.
+    assert found["class_prior"] == pytest.approx(0.3, abs=0.04)
+    assert found["lower"] < 0.3 < found["upper"] < 0.36
 
 
 def test_intervals_overlap_whatever_the_label_frequency():

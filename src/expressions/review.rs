@@ -16,7 +16,6 @@ use crate::kernels::random::mix;
 use crate::options::Options;
 use crate::stats::{normal, ratio};
 use crate::table::Group;
-use crate::tune;
 
 /// On real labels the top of a ranking is seldom pure, so no unlabelled row is taken to be surer than this.
 const SUREST: f64 = 0.75;
@@ -101,7 +100,7 @@ pub fn review(group: &Group, options: &Options, review: Review) -> Result<Vec<f6
         let numbers: Vec<u32> = candidates.iter().map(|candidate| candidate.row).collect();
         let leading: Vec<_> = working.covariates.iter().filter(|covariate| covariate.importance > 0.0).collect();
         for (axis, covariate) in (2..AXES).zip(&leading) {
-            let pull = tune!("pull", FEATURE_PULL) * PLACES * covariate.importance / leading[0].importance;
+            let pull = FEATURE_PULL * PLACES * covariate.importance / leading[0].importance;
             candidates
                 .iter_mut()
                 .zip(covariate.of(group, &numbers))
@@ -131,19 +130,15 @@ pub fn review(group: &Group, options: &Options, review: Review) -> Result<Vec<f6
 /// Gives each row a size in proportion to its weight times the standard deviation of its outcome.
 fn allocate(mut rows: Vec<&mut Row>, accuracy: Accuracy) {
     let deviation = |row: &Row| {
-        let chance = if row.record.labeled {
-            row.chance
-        } else {
-            (row.chance / (1.0 - tune!("oddsy", 1.0) * row.chance)).min(tune!("surest", SUREST))
-        };
+        let chance = if row.record.labeled { row.chance } else { (row.chance / (1.0 - row.chance)).min(SUREST) };
         (chance * (1.0 - chance) + accuracy.noise(chance)).sqrt()
     };
     let mean = ratio(
         rows.iter().map(|row| row.record.weight * deviation(row)).sum(),
         rows.iter().map(|row| row.record.weight).sum(),
     );
-    let even = tune!("evens", EVEN_SHARE);
-    rows.iter_mut().for_each(|row| row.size = row.record.weight * ((1.0 - even) * deviation(row) + even * mean));
+    rows.iter_mut()
+        .for_each(|row| row.size = row.record.weight * ((1.0 - EVEN_SHARE) * deviation(row) + EVEN_SHARE * mean));
 }
 
 /// The picks of the unlabelled and of the labelled rows. Each class gets one if it can, so that all rows have a chance.

@@ -13,6 +13,8 @@ use crate::stats::{HalfWidths, normal, ratio, wilson_half_widths};
 
 /// The logarithm of a ratio is taken of no less than this.
 const LEAST: f64 = 1e-100;
+/// A pooled cell of this many rows gets half of its rows' sampling variance, and a smaller one less.
+const OWN_POPULATION: f64 = 25.0;
 
 /// A set's quantity, as it enters a sum of one or two.
 struct Term<'a> {
@@ -207,7 +209,7 @@ impl Estimator<'_> {
     fn population_share(&self, set: &Set, is_alone: bool) -> f64 {
         let rows = self.cells(set.members).map(|cell| cell.estimate.n_independent).sum::<u64>() as f64;
         let is_pooled = is_alone && matches!(set.members, &[only] if self.table.cells[only].shrinkage.is_some());
-        if is_pooled { rows / (rows + crate::tune!("ownpop", 25.0)) } else { 1.0 }
+        if is_pooled { rows / (rows + OWN_POPULATION) } else { 1.0 }
     }
 
     /// Where each cell's errors hold its own sampling error, another sample would still hold another mix of the cells.

@@ -10,12 +10,15 @@ use super::signal::has_signal;
 use super::status::Status;
 use crate::options::{Design, Options};
 use crate::stats::{Count, HalfWidths, Totals, effective_size, odds, ratio};
-use crate::tune;
 
 /// The standard error that no number of rows removes, as a share of the positives: the curve's top is extrapolated.
 const MODEL_ERROR: f64 = 0.007;
+/// A slide may go on rising above the top, so the positives may be fewer, with this standard error as a share of them.
+const SLIDE_ERROR: f64 = 0.06;
 /// Taking away the variance that cancels leaves at least this share of a half-width, since the posterior is far from normal.
 const LEAST_LEFT: f64 = 0.7;
+/// The posterior is too long toward low c when it is taken as a confidence limit, so that half-width is scaled by this.
+const UPPER_TAIL: f64 = 0.8;
 /// The bound multiplies noisy label rates. Its standard error is this × positives × (1 - positives / bound), which levels off
 /// because a long slope is mostly the ranking's blur, and that already makes the bound too high.
 const BOUND_ERROR: f64 = 0.27;
@@ -86,10 +89,7 @@ impl FromLabels {
         // The ceiling's own uncertainty is random error. What the prior on the top's purity adds to it is a bound.
         let [lowest, highest] = [ceiling[0], ceiling[2]].map(|limit| c * limit / ceiling[1]);
         let random = [hidden - hidden_at(highest), most_at(lowest) - most];
-        let bound = [
-            hidden - hidden_at(high) - random[0],
-            most - hidden + tune!("upb", 1.0) * (most_at(low) - most - random[1]).max(0.0),
-        ];
+        let bound = [hidden - hidden_at(high) - random[0], most - hidden + (most_at(low) - most - random[1]).max(0.0)];
 
         // Chance in the number of labels moves c and the labelled share alike, so that part of the variance cancels.
         let [unlabeled, labeled] = [0, 1]
@@ -98,13 +98,11 @@ impl FromLabels {
             Design::Single => positives * hidden / labeled,
             Design::CaseControl => hidden * (hidden / labeled + weight.unlabeled() / unlabeled),
         };
-        let of_model = [0.0, bound_error(positives, most - hidden)]
-            .map(|error| libm::hypot(error, tune!("model", MODEL_ERROR) * positives));
+        let of_model = [SLIDE_ERROR * posterior.slide * positives, bound_error(positives, most - hidden)]
+            .map(|error| libm::hypot(error, MODEL_ERROR * positives));
         let random = [0, 1].map(|side| {
-            let square = (random[side] * [tune!("down", 1.0), tune!("up", 0.8)][side]).powi(2);
-            ((square - z * z * cancelled).max(tune!("left", LEAST_LEFT).powi(2) * square)
-                + (z * of_model[side]).powi(2))
-            .sqrt()
+            let square = (random[side] * [1.0, UPPER_TAIL][side]).powi(2);
+            ((square - z * z * cancelled).max(LEAST_LEFT.powi(2) * square) + (z * of_model[side]).powi(2)).sqrt()
         });
         let [own, common] =
             [(1.0 - COMMON_SHARE * COMMON_SHARE).sqrt(), COMMON_SHARE].map(|share| random.map(|side| share * side));
@@ -136,7 +134,7 @@ impl FromLabels {
         let (error, Errors { own, common, bound }) =
             (borrowed.variance.sqrt() / per_weight, table.errors.times(positives));
         let errors = Errors {
-            own: [z * error, z * libm::hypot(error, bound_error(positives, added))].map(|e| e * tune!("own", 1.0)),
+            own: [z * error, z * libm::hypot(error, bound_error(positives, added))],
             common: [0, 1].map(|side| libm::hypot(own[side], common[side])),
             bound: [bound[0].min(hidden), bound[1] + added],
         };
@@ -146,5 +144,5 @@ impl FromLabels {
 }
 
 fn bound_error(positives: f64, added: f64) -> f64 {
-    tune!("berr", BOUND_ERROR) * positives * ratio(added, positives + added)
+    BOUND_ERROR * positives * ratio(added, positives + added)
 }

@@ -120,7 +120,7 @@ impl<'a> Pool<'a> {
         let rate = plain.weight().rate();
         let tells = |Totals { rows, labeled }: Totals| labeled.max((rows as f64 * rate) as u64) >= FEWEST_LABELS_FOR_C;
         let sizes = &self.counts.layout.sizes;
-        if crate::tune!("even", 1.0) > 0.0 && self.members.iter().any(|&cell| tells(sizes[cell].totals)) {
+        if self.members.iter().any(|&cell| tells(sizes[cell].totals)) {
             let own_c = |cell: usize, profile: &Profile| {
                 let totals = sizes[cell].totals;
                 // Where a cell has bins to itself, only its own plateau tells a low c from a low purity.

@@ -11,12 +11,13 @@ use super::signal::has_signal;
 use super::status::Status;
 use crate::stats::curve::Curve;
 use crate::stats::distribution::Distribution;
+use crate::stats::linear::dot;
+use crate::stats::odds::expit;
 use crate::stats::{Totals, ratio};
-use crate::tune;
 
 /// The log odds of a pure top: the intercept, and the slopes on the AUC, ln(ceiling) and the log odds of a slide. They were
 /// fitted on the data in `docs/benchmarks.md`, whose ceilings and chances went no lower than `LEAST`.
-const PURE: [f64; 4] = [-4.3, 12.3, 1.85, -0.34];
+const PURE: [f64; 4] = [-4.0, 12.3, 1.85, -0.34];
 const LEAST: [f64; 2] = [0.02, 0.001];
 /// A level curve leaves no negatives, and 0 / 0 for the AUC. This much is added to their share.
 const RIDGE: f64 = 0.1;
@@ -28,6 +29,8 @@ const SLAB_CELLS: usize = 16;
 pub struct Posterior {
     pub ceiling: Distribution,
     pub frequency: Distribution,
+    /// The chance that the label rate slides from the top, which then has to be extrapolated.
+    pub slide: f64,
     /// The chance that the top is pure.
     pure: f64,
 }
@@ -45,10 +48,14 @@ impl Posterior {
         }
         let Ceiling { level: ceiling, slide } = Ceiling::new(curve);
         let level = ceiling.quantile(0.5);
-        let signs = [1.0, class_auc(curve, level), log(level.max(LEAST[0])), log((slide + LEAST[1]) / (1.0 - slide + LEAST[1]))];
-        let slopes = [tune!("p0", PURE[0]), tune!("p1", PURE[1]), tune!("p2", PURE[2]), tune!("p3", PURE[3])];
-        let pure = 1.0 / (1.0 + exp(-signs.iter().zip(slopes).map(|(sign, slope)| sign * slope).sum::<f64>()));
-        Ok(Self { frequency: spike_and_slab(&ceiling, pure), ceiling, pure })
+        let signs = [
+            1.0,
+            class_auc(curve, level),
+            log(level.max(LEAST[0])),
+            log((slide + LEAST[1]) / (1.0 - slide + LEAST[1])),
+        ];
+        let pure = expit(dot(&signs, &PURE));
+        Ok(Self { frequency: spike_and_slab(&ceiling, pure), ceiling, slide, pure })
     }
 
     pub fn c(&self) -> f64 {
@@ -56,12 +63,12 @@ impl Posterior {
     }
 
     pub fn status(&self) -> Status {
-        if self.pure > tune!("sure", SURELY_PURE) { Status::Ok } else { Status::NoPlateau }
+        if self.pure > SURELY_PURE { Status::Ok } else { Status::NoPlateau }
     }
 
     /// For each bin's label rate, the chance that an unlabelled row there is positive.
     pub fn chances(&self, rates: &[f64]) -> Vec<f64> {
-        let ceiling = self.ceiling.quantile(tune!("cap", 0.5));
+        let ceiling = self.ceiling.quantile(0.5);
         let of_rate = |rate: f64| self.frequency.cells().map(|(c, chance)| chance * hidden_chance(rate, c)).sum();
         rates.iter().map(|rate| of_rate(rate.min(ceiling))).collect()
     }

@@ -39,8 +39,8 @@ impl Profile {
         let (mut bins, mut square_weight) = (vec![Bin::default(); n_bins], Count::default());
         for entry in entries {
             let (bin, labeled) = (&mut bins[usize::from(entry.place.bin)], entry.place.labeled);
-            let (floor, exposure) = (crate::tune!("floor", EXPOSURE_FLOOR), exposure.of(entry.place.level));
-            let inverse = if exposure == 1.0 { 1.0 } else { (1.0 + floor) / (exposure + floor) };
+            let exposure = exposure.of(entry.place.level);
+            let inverse = if exposure == 1.0 { 1.0 } else { (1.0 + EXPOSURE_FLOOR) / (exposure + EXPOSURE_FLOOR) };
             let own = if labeled { inverse } else { inverse * exposure };
             // Case-control labels are not among the rows that were searched for them.
             let searched = if labeled && design == Design::Single { inverse * exposure } else { own };

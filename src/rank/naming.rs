@@ -33,9 +33,6 @@ pub fn without_names_of_cells<'a>(group: &Group<'a>, cells: &[u64], seed: u64) -
         // A rare flag differs in too few pairs to tell.
         count(f64::lt) <= ODDS * (as_far + ODDS)
     };
-    if crate::tune!("naming", 1.0) == 0.0 {
-        return group.features.clone();
-    }
     let kept: Vec<Column> = group.features.iter().copied().filter(varies_within).collect();
     if kept.is_empty() { group.features.clone() } else { kept }
 }

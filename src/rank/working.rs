@@ -15,7 +15,6 @@ use crate::stats::{Count, mean, median, ratio};
 use crate::table::Group;
 use crate::table::column::Column;
 use crate::table::values::Values;
-use crate::tune;
 
 /// Labelling favours the obvious cases, so before any check c is taken to be this share of the rate among the top labels.
 const TYPICAL_FREQUENCY: f64 = 0.65;
@@ -83,15 +82,11 @@ impl WorkingModel {
         let mut model =
             Self { centres: [0, 1].map(centre), guesses, covariates: covariates.collect(), fits: Vec::new() };
 
-        for (labeled, [intercept, slope]) in
-            [(false, [model.centres[0], 1.0]), (true, [tune!("true0", TRUE_LABEL[0]), tune!("true1", TRUE_LABEL[1])])]
-        {
+        for (labeled, [intercept, slope]) in [(false, [model.centres[0], 1.0]), (true, TRUE_LABEL)] {
             let prior = |mean: f64, spread: f64| Prior { mean, precision: 1.0 / (spread * spread) };
             // Less important features are less likely to matter.
-            let of_covariate = |rank: usize| {
-                prior(0.0, tune!("sdx", SLOPE_SPREAD) / libm::pow((1 + rank) as f64, tune!("decay", 1.0 / 3.0)))
-            };
-            let first = [prior(intercept, tune!("sd0", INTERCEPT_SPREAD)), prior(slope, tune!("sd1", SLOPE_SPREAD))];
+            let of_covariate = |rank: usize| prior(0.0, SLOPE_SPREAD / libm::cbrt((1 + rank) as f64));
+            let first = [prior(intercept, INTERCEPT_SPREAD), prior(slope, SLOPE_SPREAD)];
             let priors: Vec<Prior> = first.into_iter().chain((0..model.covariates.len()).map(of_covariate)).collect();
             let own = || checks.iter().filter(|(record, _)| record.labeled == labeled);
             let rows: Vec<u32> = own().map(|(record, _)| record.row as u32).collect();
@@ -168,7 +163,7 @@ impl Covariate {
     /// From -1 to 1, much as a rank would be. A missing value is in the middle.
     fn squashed(&self, value: f64) -> f64 {
         let distance = ((value - self.median) * self.scales[0]).clamp(-1e9, 1e9);
-        if distance.is_nan() { 0.0 } else { distance / (tune!("squash", 2.0) + distance.abs()) }
+        if distance.is_nan() { 0.0 } else { distance / (2.0 + distance.abs()) }
     }
 
     /// The values of `rows`, with a standard deviation of about 1.

@@ -11,11 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::counts::Check;
 use crate::design::records::Accuracy;
-use crate::tune;
 use frame::Frame;
-
-/// A residual's variance is this mix of its square and the model's, so that a lucky sample doesn't claim certainty.
-const OBSERVED_SHARE: f64 = 0.5;
 
 /// What the checks say of one class of one cell. All fields are weights that add up across cells, but for `n_checked`.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
@@ -131,11 +127,9 @@ pub fn draws<'a>(checks: &'a [Check], frame: &Frame, accuracy: Accuracy) -> impl
     checks.iter().filter(|check| check.weight > 0.0).filter_map(move |check| {
         let (stands_for, chance) = (check.weight / frame.chance(check)? * (picked / answered), check.predicted);
         let (expansion, residual) = (stands_for - check.weight, accuracy.outcome(check.result?) - chance);
-        // A fit hides part of each residual, as its leverage measures.
+        // A fit hides part of each residual, as its leverage measures (HC3 of MacKinnon and White 1985).
         let observed = (residual / (1.0 - check.leverage).max(0.5)).powi(2);
-        let share = tune!("obs", OBSERVED_SHARE);
-        let mixed = share * observed + (1.0 - share) * (chance * (1.0 - chance) + accuracy.noise(chance));
         let noise = check.weight * stands_for * accuracy.noise(chance);
-        Some(Draw { check, expansion, residual, variance: expansion * stands_for * mixed, noise })
+        Some(Draw { check, expansion, residual, variance: expansion * stands_for * observed, noise })
     })
 }

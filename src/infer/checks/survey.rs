@@ -3,15 +3,12 @@
 use super::Sampled;
 use crate::stats::odds::times;
 use crate::stats::{HalfWidths, ratio, wilson_half_widths};
-use crate::tune;
 
 /// With this many checks, a set rests on its own alone. With fewer it leans on the table's in proportion, as in the
 /// sample-size-dependent estimator of Drew, Singh and Choudhry (1982).
 const ENOUGH_CHECKS: f64 = 30.0;
 /// However alike the cells seem, their log odds are taken to differ from the working model's by this standard deviation.
 const LEAST_SPREAD: f64 = 0.4;
-/// The interval allows for this many surprising results that the sample didn't happen to hold.
-const UNSEEN_RESULTS: f64 = 0.5;
 
 /// What a set with few checks can borrow from its table.
 #[derive(Default)]
@@ -28,8 +25,7 @@ impl Lender {
         let table = cells.clone().fold(Sampled::default(), Sampled::plus);
         let (residual, share) = (ratio(table.residual, table.expansion), ratio(table.predicted, table.frame));
         let excess: f64 = cells.map(|cell| cell.n_checked as f64 * excess_square(cell, residual)).sum();
-        let between =
-            ratio(excess, table.n_checked as f64).max((tune!("spread", LEAST_SPREAD) * share * (1.0 - share)).powi(2));
+        let between = ratio(excess, table.n_checked as f64).max((LEAST_SPREAD * share * (1.0 - share)).powi(2));
         Self {
             n_checked: table.n_checked,
             residual,
@@ -58,8 +54,7 @@ impl Survey {
     /// Residuals are scaled to the known size of the frame, as in Hájek's estimator.
     pub fn new(sampled: Sampled, lender: &Lender, borrows: bool) -> Self {
         let (count, frame) = (sampled.n_checked as f64, sampled.frame);
-        let lacking =
-            (1.0 - count / tune!("enough", ENOUGH_CHECKS)).max(0.0) * (1.0 - ratio(count, lender.n_checked as f64));
+        let lacking = (1.0 - count / ENOUGH_CHECKS).max(0.0) * (1.0 - ratio(count, lender.n_checked as f64));
         let borrowed = if sampled.expansion > 0.0 { lacking * f64::from(borrows) } else { 1.0 };
         let scale = (1.0 - borrowed) * ratio(frame, sampled.expansion);
         let correction = scale * sampled.residual + borrowed * frame * lender.residual;
@@ -84,9 +79,10 @@ impl Survey {
 
     pub fn half_widths(&self, z: f64) -> HalfWidths {
         let Sampled { frame, predicted, expansion, cubes, noise, .. } = self.sampled;
-        let unseen = tune!("unseen", UNSEEN_RESULTS) * self.scale * self.scale * ratio(cubes, expansion);
-        let variance = ratio(self.variance() - noise + unseen, frame * frame);
-        // The variance is half the model's, and so is the share that it belongs to. A share of 0 or 1 would have none.
+        // A lucky sample may hold no surprising result, so the variance is at least that of one.
+        let unseen = self.scale * self.scale * ratio(cubes, expansion);
+        let variance = ratio((self.variance() - noise).max(unseen), frame * frame);
+        // The residuals lie between the model and the results, and so does the share that their variance belongs to.
         let margin = ratio(unseen.sqrt(), frame).clamp(1e-9, 0.5);
         let level = self.share().midpoint(ratio(predicted, frame)).clamp(margin, 1.0 - margin);
         wilson_half_widths(self.share(), level, variance, z).map(|side| libm::hypot(side * frame, z * noise.sqrt()))

@@ -134,7 +134,7 @@ impl Population {
     #[inline(always)]
     fn likelihood(&self, cell: &Profile) -> Likelihood {
         let count = Count { rows: cell.weight().rows, ..cell.trials().sum() };
-        let temper = 1.0 / (1.0 + count.labeled / crate::tune!("most", MOST_LABELS));
+        let temper = 1.0 / (1.0 + count.labeled / MOST_LABELS);
         let (mut labels, [mut of_labeled, mut hint, mut shares]) = ([[0f32; GRID]; GRID], [[0f32; GRID]; 3]);
         for (bin, tables) in cell.bins.iter().zip(&self.bins) {
             let trial = bin.trials;
@@ -170,7 +170,7 @@ impl Population {
     #[inline(always)]
     fn shift_priors(&self, cell: &Likelihood) -> [Line; HINT_ERRORS.len()] {
         // Neither the hint nor the other cells say anything of such a cell, as of a site that lacks a measurement.
-        if crate::tune!("unlike", 1.0) > 0.0 && cell.misfit > MISFIT[0] * cell.rows + MISFIT[1] * PARTS as f64 {
+        if cell.misfit > MISFIT[0] * cell.rows + MISFIT[1] * PARTS as f64 {
             return [normal_over(&cell.prevalence, (self.prevalence, UNLIKE_SPREAD)); HINT_ERRORS.len()];
         }
         let mut priors = [self.prior.log_shift; HINT_ERRORS.len()];

@@ -39,7 +39,7 @@ impl Population {
         let (mean, spread) = self.prior.shift;
         let offset = normal_over(&cell.prevalence, (self.prevalence + mean, spread));
         let ratio = dot(&offset, fit) / dot(usual, fit);
-        let chance = to_chance(to_odds(self.prior.offset) * ratio).min(surest * crate::tune!("offset", 1.0));
+        let chance = to_chance(to_odds(self.prior.offset) * ratio).min(surest);
         let mut mixed = [0.0; GRID];
         add_scaled(&mut mixed, usual, 1.0 - chance);
         add_scaled(&mut mixed, &offset, chance / ratio);

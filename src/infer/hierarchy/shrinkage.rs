@@ -35,7 +35,7 @@ impl Spread {
         Self { means, covariances: [0, 1, 2].map(covariance) }
     }
 
-    /// What to add to the hidden positives of `cells`, and the variance of that.
+    /// What to add to the hidden positives of `cells`, and the mean squared error of that.
     ///
     /// The set's prior is tilted by exp(δ'θ). A cell's score for δ is E θ less the table's, and the information is the
     /// sum of the scores' outer products (Berndt, Hall, Hall and Hausman 1974). A set is taken to differ from the table as much as one cell may.
@@ -51,6 +51,9 @@ impl Spread {
         let [a, b, d] = [0, 1, 2].map(|at| information[at] + self.covariances[at]);
         let through = |to: [f64; 2]| slope[0] * (d * to[0] - b * to[1]) + slope[1] * (a * to[1] - b * to[0]);
         // One cell's own posterior already allows for all that it may differ by.
-        [score, slope].map(|to| crate::stats::ratio((count - 1.0) * through(to), count * (a * d - b * b)))
+        let [step, variance] =
+            [score, slope].map(|to| crate::stats::ratio((count - 1.0) * through(to), count * (a * d - b * b)));
+        // One step falls short where the set is far from the table, and may leave as much again.
+        [step, variance + step * step]
     }
 }
