@@ -1,10 +1,10 @@
 """Rows that depend on one another count as fewer, and rows that only look alike don't."""
 
 import numpy as np
+import polars as pl
 import pytest
 from simulated import X, estimate, jittered, repeated, table, width
 
-import polars as pl
 import polars_tice as tice
 
 ROW = pl.int_range(pl.len())
@@ -48,9 +48,10 @@ def test_visits_are_recognised_however_little_tells_patients_apart(frame):
     assert estimate(visits(frame, 5))["class_prior"] == pytest.approx(frame["y"].mean(), abs=0.02)
 
 
-def test_a_repeated_table_of_a_few_flags_counts_as_fewer():
+@pytest.mark.parametrize("dropped", [0, 1])
+def test_a_repeated_table_of_a_few_flags_counts_as_fewer(dropped):
     noise = table(3000, gap=0, width=5).with_columns(X > 0)
-    found = estimate(repeated(noise, 20))
+    found = estimate(repeated(noise, 20)[dropped:])
     assert (found["status"], found["n_independent"]) == ("no_signal", 3000)
 
 
@@ -176,4 +177,49 @@ def test_visits_with_fixed_traits_and_vitals_that_change(n_flags, n_vitals):
 def test_visits_that_differ_as_much_as_people_are_within_the_default_interval(size):
     people = table(1000, width=3)
     found = estimate(jittered(repeated(people, 10), size, np.random.default_rng(0)))
-    assert found["class_prior"] <= people["y"].mean() <= found["upper"] < 0.5
+    assert found["lower"] <= people["y"].mean() <= found["upper"] < 0.5
+
+
+def payments(rng, customers=2500, days=40):
+    """Fraud at bad terminals and on stolen cards, with features over rolling windows."""
+    usual = rng.uniform(5, 100, customers)
+    customer = np.repeat(np.arange(customers), rng.poisson(rng.uniform(0, 4, customers) * days))
+    rows, terminals = len(customer), 2 * customers
+    day, terminal = (
+        rng.uniform(0, days, rows),
+        (2 * customer + rng.integers(0, 70, rows)) % terminals,
+    )
+
+    def start(n, share, length):
+        return np.where(rng.random(n) < share, rng.uniform(-length, days, n), np.inf)
+
+    since_theft = day - start(customers, 0.025, 14)[customer]
+    since_breach = day - start(terminals, 0.012, 28)[terminal]
+    is_stolen = (since_theft > 0) & (since_theft < 14) & (rng.random(rows) < 1 / 3)
+    amount = np.abs(rng.normal(usual[customer], usual[customer] / 2)) * np.where(is_stolen, 5, 1)
+    y = is_stolen | (amount > 220) | ((since_breach > 0) & (since_breach < 28))
+    frame = pl.DataFrame(
+        {"customer": customer, "terminal": terminal, "second": (day * 86400).astype(int)}
+        | {"x": amount.round(2), "x_weekend": day % 7 > 5, "x_night": day % 1 < 0.2}
+        | {"one": np.ones(rows), "y": y * 1.0, "s": y & (rng.random(rows) < 0.9)}
+    ).sort("second")
+
+    def total(name, window, by):
+        return pl.col(name).rolling_sum_by("second", f"{86400 * window}i").over(by)
+
+    def a_week_ago(name, window):
+        return total(name, window + 7, "terminal") - total(name, 7, "terminal")
+
+    for window in (1, 7, 30):
+        own, seen = total("one", window, "customer"), a_week_ago("one", window)
+        mean, risk = total("x", window, "customer") / own, a_week_ago("y", window) / seen
+        features = {"own": own, "seen": seen, "mean": mean, "risk": risk.fill_nan(0)}
+        frame = frame.with_columns(**{f"x_{name}{window}": x for name, x in features.items()})
+    return frame
+
+
+def test_payments_with_rolling_windows_all_count():
+    frame = payments(np.random.default_rng(0)).filter(pl.col("s") | (ROW % 3 == 0))
+    for seed in range(10):
+        found = estimate(frame, seed=seed, method=tice.Forest(max_rows=2000))
+        assert found["n_independent"] == len(frame)

@@ -1,195 +1,157 @@
-//! From some pairs of twins to the clusters of all rows. Past the tolerances that the pairs show, it reads no label.
+//! From some pairs of near-duplicates to the clusters of all rows. It reads no label.
 
-use crate::design::order::{Entry, row_keys};
-use crate::kernels::float::ordered;
+use std::iter::zip;
+
+use super::{PAIRS, cells};
+use crate::design::order::Entry;
 use crate::kernels::parallel;
-use crate::kernels::random::mix;
+use crate::kernels::random::{fraction, mix};
 use crate::kernels::simd::vectorized;
 use crate::stats::median;
 use crate::table::column::Column;
 use crate::table::values::{MISSING, Values};
 
-/// A tolerance is this many times the twins' median difference, which is three standard deviations if that is normal.
-/// The median passes over false pairs. Joining two people loses a little data, but parting one lets a label be recited.
-const GENEROSITY: f64 = 4.5;
-/// An ordered column that tells less than this within its tolerance is left out.
-const FEWEST_BITS: f64 = 0.3;
-/// Columns are added, the most reliable first, until they tell 2^this rows apart.
-const ENOUGH_BITS: f64 = 40.0;
-/// Pairs of unrelated rows that show how often chance meets a tolerance.
-const PAIRS: usize = 256;
-/// Rows are compared within blocks of at most this many. Twins on two sides of a cut meet in a later pass.
+/// A tolerance is this many times the upper quartile of the pairs' differences: three standard deviations, if they are
+/// normal. Joining two people loses a little data, but parting one lets a label leak.
+const QUARTILES: f64 = 2.6;
+/// A tolerance above 0 is of no use unless it parts this share of unrelated rows.
+const LEAST_PARTED: f64 = 0.2;
+/// The cost of a missing value is about twice that of near-duplicates, so a row prefers a leader that has the value.
+const MISSING_COST: f64 = 0.25;
+/// Rows are compared in at most this many columns, within blocks of this many rows, in this many passes.
+const MOST_COLUMNS: usize = 64;
 const BLOCK: usize = 2048;
-const PASSES: u64 = 4;
-/// The cost of a missing value is about twice that of twins, so a row follows a leader that it can be compared with.
-const UNKNOWN: f64 = 0.25;
+const PASSES: u64 = 6;
 
-/// How far twins may differ in one column.
+/// How far near-duplicates may differ in one column.
 struct Tolerance<'a> {
     column: Column<'a>,
     width: f64,
-    /// The `cost` of each pair of twins.
-    costs: Vec<f64>,
-    bits: f64,
+    /// How many pairs of unrelated rows differ by more.
+    parted: usize,
 }
 
 impl<'a> Tolerance<'a> {
-    /// `None` if twins differ about as much as any rows.
-    fn learn(column: Column<'a>, twins: &[[u32; 2]], strangers: &[[u32; 2]]) -> Option<Self> {
-        let gaps = column.differences(twins);
-        let width = GENEROSITY * median(&mut gaps.iter().copied().filter(|gap| !gap.is_nan()).collect::<Vec<_>>());
-        let apart = column.differences(strangers).iter().filter(|&&gap| gap > width).count();
-        let bits = libm::log2((strangers.len() + 1) as f64 / (strangers.len() - apart + 1) as f64);
-        let of_gap = |&gap: &f64| if gap == 0.0 { 0.0 } else { cost(gap / width, 1.0) };
-        let costs = gaps.iter().map(of_gap).collect();
-        (width == 0.0 || bits >= FEWEST_BITS).then_some(Self { column, width, costs, bits })
+    fn learn(column: Column<'a>, pairs: &[[u32; 2]], strangers: &[[u32; 2]]) -> Option<Self> {
+        let mut gaps: Vec<f64> = column.differences(pairs).into_iter().filter(|gap| !gap.is_nan()).collect();
+        gaps.sort_unstable_by(f64::total_cmp);
+        let width = QUARTILES * gaps.get(gaps.len() * 3 / 4)?;
+        let parted = column.differences(strangers).iter().filter(|&&gap| gap > width).count();
+        (width == 0.0 || parted as f64 >= LEAST_PARTED * strangers.len() as f64).then_some(Self {
+            column,
+            width,
+            parted,
+        })
     }
 
-    /// Lower is better.
-    fn misses_per_bit(&self) -> f64 {
-        self.costs.iter().filter(|&&cost| cost == 1.0).count() as f64 / self.bits.max(f64::MIN_POSITIVE)
-    }
-
-    /// The values of `rows`, on a scale where the tolerance is 1.
-    fn axis(&self, rows: &[u32]) -> Vec<f64> {
-        if self.width > 0.0 {
-            return self.column.gather(rows, &mut Vec::new()).iter().map(|value| value / self.width).collect();
-        }
-        let is_ordered = matches!(self.column.values(), Values::Numbers(_));
-        let place = |&key: &u64| if is_ordered && key == MISSING { f64::NAN } else { mix(key, 0) as f64 };
+    /// The values of `rows` in tolerances. If there is no tolerance, unequal values lie far apart.
+    fn scale(&self, rows: &[u32]) -> Vec<f64> {
+        let place = |&key: &u64| match key {
+            MISSING if matches!(self.column.values(), Values::Numbers(_)) => f64::NAN,
+            _ if self.width > 0.0 => f64::from_bits(key) / self.width,
+            _ => mix(key, 0) as f64,
+        };
         self.column.gather_keys(rows, &mut Vec::new()).iter().map(place).collect()
     }
-}
 
-/// The square of a difference in tolerances, up to `most`.
-#[inline(always)]
-fn cost(difference: f64, most: f64) -> f64 {
-    if difference.is_nan() { UNKNOWN } else { (difference * difference).min(most) }
-}
-
-/// The columns that can't sort rows into blocks, each with the most that it can cost.
-struct Axes {
-    values: Vec<Vec<f64>>,
-    most: Vec<f64>,
-    /// The highest sum of costs between twins.
-    limit: f64,
-}
-
-/// For each row, a key that its twins share. A row without twins keeps its own key.
-pub fn clusters(columns: &[Column], keys: &[u64], entries: &[Entry], twins: &[[u32; 2]]) -> Vec<u64> {
-    if twins.iter().all(|[a, b]| a == b) {
-        return keys.to_vec();
+    /// The square of a difference in tolerances. Any difference costs 1 where there should be none.
+    #[inline(always)]
+    fn cost(&self, difference: f64) -> f64 {
+        let most = if self.width > 0.0 { f64::MAX } else { 1.0 };
+        if difference.is_nan() { MISSING_COST } else { (difference * difference).min(most) }
     }
-    let cells = || entries.chunk_by(|a, b| a.key == b.key);
-    let rows: Vec<u32> = cells().map(|cell| cell[0].row).collect();
+}
+
+/// For each row, a key that its near-duplicates share. A row without any keeps its own key.
+pub fn clusters(columns: &[Column], keys: &[u64], entries: &[Entry], pairs: &[[u32; 2]]) -> Vec<u64> {
+    let rows: Vec<u32> = cells(entries).map(|cell| cell.row).collect();
     let strangers: Vec<[u32; 2]> = rows.windows(2).take(PAIRS).map(|pair| [pair[0], pair[1]]).collect();
-    let mut tolerances: Vec<Tolerance> =
-        columns.iter().filter_map(|&column| Tolerance::learn(column, twins, &strangers)).collect();
-    tolerances.sort_by_cached_key(|tolerance| ordered(tolerance.misses_per_bit()));
-    let mut bits = 0.0;
-    tolerances.retain(|tolerance| {
-        bits += tolerance.bits;
-        bits - tolerance.bits < ENOUGH_BITS
-    });
-    if tolerances.is_empty() {
+    let mut tolerances: Vec<_> =
+        columns.iter().filter_map(|&column| Tolerance::learn(column, pairs, &strangers)).collect();
+    tolerances.sort_by_key(|tolerance| std::cmp::Reverse(tolerance.parted));
+    tolerances.truncate(MOST_COLUMNS);
+    if tolerances.is_empty() || pairs.iter().all(|[a, b]| a == b) {
         return keys.to_vec();
     }
-    let (mut exact, mut near): (Vec<_>, Vec<_>) = tolerances.iter().partition(|tolerance| tolerance.width == 0.0);
-    let mut blocking = row_keys(&exact.iter().map(|tolerance| tolerance.column).collect::<Vec<_>>(), keys.len(), 0);
-    // Among many flags, or with gaps in the records, twins may usually differ in one column or another.
-    if 2 * twins.iter().filter(|&&[a, b]| blocking[a as usize] != blocking[b as usize]).count() >= twins.len() {
-        near.append(&mut exact);
-        blocking.fill(0);
-    }
-    let of_pair = |pair: usize| near.iter().map(|tolerance| tolerance.costs[pair]).sum();
-    let usual = median(&mut (0..twins.len()).map(of_pair).collect::<Vec<f64>>());
-    let near = Axes {
-        values: near.iter().map(|tolerance| tolerance.axis(&rows)).collect(),
-        most: near.iter().map(|tolerance| if tolerance.width == 0.0 { 1.0 } else { f64::MAX }).collect(),
-        // About the 99.9% quantile of a ninth of a chi-square with this median.
-        limit: usual + 1.5 * usual.sqrt() + 0.5,
-    };
+    let scales = tolerances.iter().map(|tolerance| tolerance.scale(&rows)).collect();
+    let linkage = Linkage { limit: limit(&tolerances, pairs), tolerances, scales };
 
-    let mut order: Vec<u32> = (0..rows.len() as u32).collect();
-    let block = |cell: &u32| blocking[rows[*cell as usize] as usize];
-    order.sort_by_cached_key(block);
     let mut leaders: Vec<u32> = (0..rows.len() as u32).collect();
-    let links = parallel::map(rows.len(), order.chunk_by(|a, b| block(a) == block(b)), |cells| link(&near, cells));
-    // A leader may follow another in a later pass.
-    for (cell, leader) in links.into_iter().flatten().rev() {
-        leaders[cell as usize] = leaders[leader as usize];
+    let mut leader_of = leaders.clone();
+    for pass in 0..PASSES {
+        linkage.sort_by_grid(&mut leaders, pass);
+        let links = parallel::map(rows.len(), leaders.chunks(BLOCK), |block| linkage.follow_leaders(block));
+        links.into_iter().flatten().for_each(|(cell, leader)| leader_of[cell as usize] = leader);
+        leader_of = leader_of.iter().map(|&leader| leader_of[leader as usize]).collect();
+        leaders.retain(|&cell| leader_of[cell as usize] == cell);
     }
     let mut clusters = keys.to_vec();
-    for (cell, leader) in cells().zip(leaders) {
+    for (cell, leader) in zip(entries.chunk_by(|a, b| a.key == b.key), leader_of) {
         cell.iter().for_each(|entry| clusters[entry.row as usize] = keys[rows[leader as usize] as usize]);
     }
     clusters
 }
 
-/// Pairs of a cell and the leader that it follows.
-fn link(axes: &Axes, cells: &[u32]) -> Vec<(u32, u32)> {
-    if axes.values.is_empty() || cells.len() == 1 {
-        return cells[1..].iter().map(|&cell| (cell, cells[0])).collect();
+/// The highest sum of costs between near-duplicates: about the 99.9% quantile of χ² / 9 with the pairs' median.
+fn limit(tolerances: &[Tolerance], pairs: &[[u32; 2]]) -> f64 {
+    let mut sums = vec![0.0; pairs.len()];
+    for tolerance in tolerances {
+        let values = tolerance.scale(pairs.as_flattened());
+        // Some pairs are false, so no column counts for more than 1.
+        zip(&mut sums, values.as_chunks().0).for_each(|(sum, [a, b])| *sum += tolerance.cost(a - b).min(1.0));
     }
-    let (mut links, mut cells) = (Vec::new(), cells.to_vec());
-    for pass in 0..PASSES {
-        let (is_last, mut leaders) = (cells.len() <= BLOCK, Vec::new());
-        cut(axes, &mut cells, pass, &mut |block| follow_leaders(axes, block, &mut leaders, &mut links));
-        cells = leaders;
-        if is_last {
-            break;
-        }
-    }
-    links
+    let usual = median(&mut sums);
+    usual + 1.5 * usual.sqrt() + 0.5
 }
 
-/// Visits the leaves of a random k-d tree.
-fn cut(axes: &Axes, cells: &mut [u32], key: u64, visit: &mut impl FnMut(&[u32])) {
-    if cells.len() <= BLOCK {
-        cells.sort_unstable();
-        return visit(cells);
+struct Linkage<'a> {
+    tolerances: Vec<Tolerance<'a>>,
+    /// For each tolerance, the value of each set of identical rows.
+    scales: Vec<Vec<f64>>,
+    limit: f64,
+}
+
+impl Linkage<'_> {
+    /// Brings near-duplicates together (Hernández and Stolfo 1995) by their place in a grid, two tolerances wide. Each
+    /// pass shifts the grid and reorders its axes, so those that one pass parts meet in another.
+    fn sort_by_grid(&self, cells: &mut [u32], pass: u64) {
+        let mut axes: Vec<(u64, &Vec<f64>)> =
+            zip(0.., &self.scales).map(|(at, scale)| (mix(at, pass), scale)).collect();
+        axes.sort_by_key(|&(key, _)| key);
+        let place = |cell: u32| {
+            axes.iter().map(move |&(key, scale)| (scale[cell as usize] / 2.0 + fraction(mix(key, 0))).floor() as i64)
+        };
+        cells.sort_by(|&a, &b| place(a).cmp(place(b)));
     }
-    let axis = &axes.values[mix(key, 0) as usize % axes.values.len()];
-    let middle = cells.len() / 3 + mix(key, 1) as usize % (cells.len() / 3);
-    let place = |cell: u32| (ordered(nulls_last(axis[cell as usize])), cell);
-    cells.select_nth_unstable_by_key(middle, |&cell| place(cell));
-    let (low, high) = cells.split_at_mut(middle);
-    cut(axes, low, mix(key, 2), visit);
-    cut(axes, high, mix(key, 3), visit);
-}
 
-fn nulls_last(value: f64) -> f64 {
-    if value.is_nan() { f64::INFINITY } else { value }
-}
-
-/// Each cell follows the nearest leader within the tolerances, or becomes one (Hartigan 1975). Unlike chains of
-/// neighbours, such clusters stay small where rows are dense.
-fn follow_leaders(axes: &Axes, cells: &[u32], leaders: &mut Vec<u32>, links: &mut Vec<(u32, u32)>) {
-    let (mut own, mut places, mut gaps) = (Vec::new(), vec![Vec::new(); axes.values.len()], Vec::<f64>::new());
-    let mut nearest = |cell: u32, places: &[Vec<f64>]| {
-        gaps.clear();
-        gaps.resize(places[0].len(), 0.0);
-        let least = vectorized!(_ => {
-            for ((axis, &most), places) in axes.values.iter().zip(&axes.most).zip(places) {
-                let own = axis[cell as usize];
-                for (gap, place) in gaps.iter_mut().zip(places) {
-                    *gap += cost(place - own, most);
+    /// Each cell follows the nearest leader within the limit, or becomes one (Hartigan 1975). Unlike chains of
+    /// neighbours, such clusters stay small where rows are dense. The result pairs each follower with its leader.
+    fn follow_leaders(&self, block: &[u32]) -> Vec<(u32, u32)> {
+        let (mut leaders, mut places, mut costs) = (Vec::new(), vec![Vec::new(); self.scales.len()], Vec::<f64>::new());
+        let mut nearest = |cell: u32, places: &[Vec<f64>]| {
+            costs.clear();
+            costs.resize(places[0].len(), 0.0);
+            let least = vectorized!(_ => {
+                for ((tolerance, scale), places) in zip(&self.tolerances, &self.scales).zip(places) {
+                    let own = scale[cell as usize];
+                    zip(&mut costs, places).for_each(|(cost, place)| *cost += tolerance.cost(place - own));
                 }
+                costs.iter().fold(u64::MAX, |least, cost| least.min(cost.to_bits()))
+            });
+            (least <= self.limit.to_bits()).then(|| costs.iter().position(|cost| cost.to_bits() == least))?
+        };
+        let (mut cells, mut followers) = (block.to_vec(), Vec::new());
+        // Cells are numbered in a random order.
+        cells.sort_unstable();
+        for cell in cells {
+            if nearest(cell, &places).is_some() {
+                followers.push(cell);
+            } else {
+                leaders.push(cell);
+                zip(&mut places, &self.scales).for_each(|(places, scale)| places.push(scale[cell as usize]));
             }
-            gaps.iter().fold(u64::MAX, |least, gap| least.min(gap.to_bits()))
-        });
-        gaps.iter().position(|gap| gap.to_bits() == least).filter(|&nearest| gaps[nearest] <= axes.limit)
-    };
-    let mut followers = Vec::new();
-    for &cell in cells {
-        if nearest(cell, &places).is_some() {
-            followers.push(cell);
-        } else {
-            own.push(cell);
-            places.iter_mut().zip(&axes.values).for_each(|(places, axis)| places.push(axis[cell as usize]));
         }
+        // A cell's own person may have got a leader only after it.
+        followers.into_iter().filter_map(|cell| Some((cell, leaders[nearest(cell, &places)?]))).collect()
     }
-    // A cell's own person may have got a leader only after it.
-    links.extend(followers.into_iter().filter_map(|cell| Some((cell, own[nearest(cell, &places)?]))));
-    leaders.append(&mut own);
 }

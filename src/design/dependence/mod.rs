@@ -1,45 +1,27 @@
 //! Rows that depend on one another: copies from a join, visits of one person, sightings at one place.
 //!
-//! Labels that were given independently agree with a row's very nearest neighbours, its twins, no more than with those
-//! a little further off. Where they do, trees would recognise a twin and recite its label, so twins count as one.
+//! Labels that were given independently agree with a row's nearest neighbours no more than with those a little further
+//! off. Where they do, a label would leak through a near-duplicate into the other fold, so near-duplicates count as one.
 
-mod agreement;
-mod axis;
+mod distance;
 mod linkage;
-mod neighbourhood;
 mod repeats;
-mod space;
-
-use std::ops::Range;
-
-use agreement::Agreement;
-use neighbourhood::Neighbourhood;
-use space::Space;
+mod scan;
 
 use super::order::{Entry, occurrence_key};
-use crate::kernels::parallel;
 use crate::kernels::random::{fraction, mix};
 use crate::stats::Count;
-use crate::stats::curve::Sampling;
 use crate::table::column::Column;
+use scan::Finding;
 
-/// Labelled rows whose neighbours are looked at: at a glance, and if that hints at twins. If a tenth of the labels have
-/// twins, some of the first do.
-const PROBES: [usize; 2] = [64, 384];
-/// The standard errors that each look asks for.
-const LEAST_Z: [f64; 2] = [1.5, 4.0];
-/// Neighbours are sought among at most this many distinct rows with a label, and as many without.
-const POOL: usize = 1 << 16;
-/// More unlabelled rows than this for each labelled one add little power, as in any case-control study.
-const CONTROLS_PER_CASE: usize = 4;
-const FEWEST_CONTROLS: usize = 2048;
-/// If the nearest one in `WIDER` of a probe's neighbours are labelled this often, they may all be its twins, and `WIDER`
-/// times as many are needed to see past them.
-const ALL_TWINS: f64 = 0.99;
-const WIDER: usize = 3;
+/// The log-likelihood ratio that shows dependence.
+const LEAST_EVIDENCE: f64 = 10.0;
+/// What holds this often is taken to hold always, but for a few odd rows.
+const ALWAYS: f64 = 0.95;
+/// How many pairs of unrelated rows show how a column varies.
+const PAIRS: usize = 128;
 /// A cluster with more than one in this many rows is a kind of row, which both folds must see.
 const FEWEST_CLUSTERS: usize = 50;
-const MOST_PASSES: usize = 4;
 
 /// A set of identical rows.
 #[derive(Clone, Copy)]
@@ -48,102 +30,7 @@ struct Cell {
     count: Count,
 }
 
-pub struct Dependence {
-    /// For each row, a key that its twins share.
-    clusters: Vec<u64>,
-    /// Rows whose labels agree more than this are twins.
-    borderline: f64,
-    /// The usual rows of the clusters that showed the dependence.
-    size: usize,
-    /// Whether some people surely have many rows.
-    are_many: bool,
-}
-
-impl Dependence {
-    /// `entries` are the rows in the order of `keys`, their hashes. The result is `None` if the rows are independent.
-    pub fn resolve(columns: &[Column], keys: &[u64], entries: &[Entry]) -> Option<Clustered> {
-        let mut found = match repeats::find(columns, keys, entries) {
-            Some((repeats, Some(clusters))) => Clustered::new(by_cluster(entries, &clusters), clusters, repeats),
-            Some((repeats, None)) => Self::merge_twins(columns, keys, entries, repeats)
-                .unwrap_or_else(|| Clustered::new(entries.to_vec(), keys.to_vec(), repeats)),
-            None => Self::merge_twins(columns, keys, entries, 1)?,
-        };
-        // The nearest twins set the tolerances, so one pass may leave a person in pieces. The pieces are twins in turn.
-        for _ in 1..MOST_PASSES {
-            let (keys, leaders) = found.leaders();
-            let Some(merged) = Self::merge_twins(columns, &keys, &leaders, 1) else { break };
-            found = found.following(merged);
-        }
-        Some(found)
-    }
-
-    /// One pass. An observation gets a multiple of `repeats` rows.
-    fn merge_twins(columns: &[Column], keys: &[u64], entries: &[Entry], repeats: usize) -> Option<Clustered> {
-        let found = Self::among_neighbours(columns, keys, entries)?;
-        // Tolerances from a few pairs may join strangers, and then identical rows are still one.
-        let borne_out = [found.clusters.as_slice(), keys].into_iter().find_map(|clusters| {
-            let entries = by_cluster(entries, clusters);
-            Some((found.span(cells(&entries).map(|cluster| cluster.count))?, entries, clusters))
-        });
-        let (span, entries, clusters) =
-            borne_out.unwrap_or_else(|| (found.size, by_cluster(entries, &found.clusters), &found.clusters));
-        Some(Clustered::new(entries, clusters.to_vec(), span.next_multiple_of(repeats)))
-    }
-
-    fn among_neighbours(columns: &[Column], keys: &[u64], entries: &[Entry]) -> Option<Self> {
-        let mut pool: Vec<Cell> = cells(entries).filter(|cell| cell.count.labeled > 0).take(POOL).collect();
-        // One row that was repeated very often would be missed among thousands.
-        let fullest = (0..pool.len()).min_by_key(|&index| std::cmp::Reverse(pool[index].count.labeled))?;
-        pool.swap(0, fullest);
-        let (n_cases, n_probes) = (pool.len(), pool.len().min(PROBES[0]));
-        if pool[0].count.labeled == 1 && !Space::new(columns, &pool).has_close_pairs(n_probes) {
-            return None;
-        }
-
-        let n_controls = (CONTROLS_PER_CASE * n_cases).clamp(FEWEST_CONTROLS, POOL);
-        pool.extend(cells(entries).filter(|cell| cell.count.labeled == 0).take(n_controls));
-        let total: Count = entries.iter().map(|entry| entry.labeled).collect();
-        let sampling = Sampling::new(pool.iter().map(|cell| cell.count).sum(), total.into());
-        let space = Space::new(columns, &pool);
-        let around = |probe| {
-            let nearest = space.nearest(probe, 1);
-            let close = nearest[..nearest.len() / WIDER].iter();
-            let count: Count = close.map(|&(_, cell)| pool[cell as usize].count).sum();
-            let is_crowded = count.rows > 0 && sampling.to_population(count.rate()) >= ALL_TWINS;
-            Neighbourhood::new(probe, if is_crowded { space.nearest(probe, WIDER) } else { nearest }, &pool)
-        };
-        let look = |probes: Range<usize>| parallel::map(probes.len() * pool.len() / 16, probes, around);
-        let mut neighbourhoods = look(0..n_probes);
-        Agreement::beyond_chance(&neighbourhoods, &space, sampling, LEAST_Z[0])?;
-        neighbourhoods.extend(look(n_probes..n_cases.min(PROBES[1])));
-        let agreement = Agreement::beyond_chance(&neighbourhoods, &space, sampling, LEAST_Z[1])?;
-
-        let twins = agreement.labeled_twins(&neighbourhoods, &pool);
-        let clusters = linkage::clusters(columns, keys, entries, &twins);
-        Some(Self {
-            clusters,
-            borderline: sampling.to_population(agreement.borderline()),
-            size: agreement.size(),
-            are_many: agreement.are_many,
-        })
-    }
-
-    /// The most rows that one observation has. Larger clusters, whose labels agree less, hold several that look alike.
-    ///
-    /// It is `None` if the clusters agree less than the probes' twins did.
-    fn span(&self, clusters: impl Iterator<Item = Count>) -> Option<usize> {
-        let mut telling: Vec<Count> = clusters.filter(|count| count.rows > 1 && count.labeled > 0).collect();
-        telling.sort_unstable_by_key(|count| (count.rows, count.labeled));
-        let excess = |count: &Count| {
-            let agreement = f64::from(count.labeled - 1) / f64::from(count.rows - 1);
-            (count.rows, count.rate() * (agreement - self.borderline))
-        };
-        // Many small clusters of strangers would outvote a few large ones of twins.
-        let large = || telling.iter().filter(|count| self.are_many && 2 * count.rows as usize >= self.size);
-        let most = peak(telling.iter().map(excess)).or_else(|| peak(large().map(excess)))?;
-        Some((most as usize).max(self.size))
-    }
-}
+pub struct Dependence;
 
 /// Rows with a key for each observation, and first in each the row that stands for it.
 pub struct Clustered {
@@ -152,52 +39,76 @@ pub struct Clustered {
     pub families: Vec<u64>,
 }
 
-impl Clustered {
-    /// Cuts each cluster into observations of at most `span` rows.
-    fn new(mut entries: Vec<Entry>, mut families: Vec<u64>, span: usize) -> Self {
-        let most_shared = entries.len() / FEWEST_CLUSTERS;
-        for cluster in entries.chunk_by_mut(|a, b| a.key == b.key) {
-            let (shared, len) = (cluster[0].key, cluster.len());
-            let n_observations = len.div_ceil(span);
-            for nth in 0..n_observations {
-                let rows = &mut cluster[nth * len / n_observations..(nth + 1) * len / n_observations];
-                let key = occurrence_key(shared, nth);
-                // Each row is as likely to be picked, which keeps c as it is.
-                rows.swap(0, (fraction(mix(key, 0)) * rows.len() as f64) as usize);
-                for entry in rows {
-                    entry.key = key;
-                    families[entry.row as usize] = if len <= most_shared { shared } else { key };
-                }
+impl Dependence {
+    /// `entries` are the rows in the order of `keys`, their hashes. The result is `None` if the rows are independent.
+    pub fn resolve(columns: &[Column], keys: &[u64], entries: &[Entry]) -> Option<Clustered> {
+        let repeats = repeats::common_factor(cells(entries).map(|cell| cell.count));
+        if repeats.is_none()
+            && let Some((visits, clusters)) = repeats::without_a_column(columns, entries)
+        {
+            return Some(cut(by_cluster(entries, &clusters), |_| visits));
+        }
+        let near_duplicates = scan::find(columns, entries).and_then(|finding| {
+            let entries = by_cluster(entries, &linkage::clusters(columns, keys, entries, &finding.pairs));
+            let span = spans(&finding, &entries)?;
+            Some(cut(entries, |rows| span(rows).next_multiple_of(repeats.unwrap_or(1))))
+        });
+        near_duplicates.or_else(|| repeats.map(|repeats| cut(entries.to_vec(), |_| repeats)))
+    }
+}
+
+/// The most rows of one observation, given those of its cluster. `None` if the clusters don't bear the finding out.
+///
+/// A cluster's agreement is (labels - 1) / (rows - 1), the chance that a labelled row's fellow is labelled too.
+fn spans(finding: &Finding, entries: &[Entry]) -> Option<impl Fn(usize) -> usize + use<>> {
+    let mut clusters: Vec<Count> =
+        cells(entries).map(|cluster| cluster.count).filter(|count| count.rows > 1 && count.labeled > 0).collect();
+    clusters.sort_unstable_by_key(|count| (count.rows, count.labeled));
+    let agreement = |count: &Count| f64::from(count.labeled - 1) / f64::from(count.rows - 1);
+
+    // Past some size, clusters hold several people who look alike, and agree less. That is a change point (Page 1954).
+    let borderline = finding.inner_rate.midpoint(finding.next_rate);
+    let (mut sum, mut best, mut span) = (0.0, 0.0, None);
+    for same in clusters.chunk_by(|a, b| a.rows == b.rows).filter(|same| same[0].rows >= *finding.sizes.start()) {
+        sum += same.iter().map(|count| count.rate() * (agreement(count) - borderline)).sum::<f64>();
+        if sum > best {
+            (best, span) = (sum, Some(same[0].rows));
+        }
+    }
+    // Labels that don't always agree might be those of a class, so they vouch only for sizes near those seen.
+    let most = if finding.inner_rate >= ALWAYS { u32::MAX } else { finding.sizes.end().saturating_mul(2) } as usize;
+    let span = most.min(span? as usize);
+
+    // The probes vouch only for rows like themselves. The dense bulk of a table may form clusters too, whose labels
+    // agree far less than those of the probes' next neighbours. Clusters of such sizes stay as rows.
+    let mut excess = [0.0; u32::BITS as usize];
+    for count in &clusters {
+        excess[count.rows.ilog2() as usize] += f64::from(count.labeled) * (agreement(count) - finding.next_rate / 2.0);
+    }
+    Some(move |rows: usize| {
+        let excess = excess[rows.ilog2() as usize];
+        if excess > 0.0 || (excess == 0.0 && rows <= most) { span } else { 1 }
+    })
+}
+
+/// Cuts each cluster into observations of at most `span(rows of the cluster)` rows.
+fn cut(mut entries: Vec<Entry>, span: impl Fn(usize) -> usize) -> Clustered {
+    let (most_shared, mut families) = (entries.len() / FEWEST_CLUSTERS, vec![0; entries.len()]);
+    for cluster in entries.chunk_by_mut(|a, b| a.key == b.key) {
+        let (shared, len) = (cluster[0].key, cluster.len());
+        let n_observations = len.div_ceil(span(len));
+        for nth in 0..n_observations {
+            let rows = &mut cluster[nth * len / n_observations..(nth + 1) * len / n_observations];
+            let key = occurrence_key(shared, nth);
+            // Each row is as likely to be picked, which keeps c as it is.
+            rows.swap(0, (fraction(mix(key, 0)) * rows.len() as f64) as usize);
+            for entry in rows {
+                entry.key = key;
+                families[entry.row as usize] = if len <= most_shared { shared } else { key };
             }
         }
-        Self { entries, families }
     }
-
-    /// Each row's observation, and the rows that stand for them in that order.
-    ///
-    /// The keys are new, or cutting a cluster again would give a part the key of an earlier one.
-    fn leaders(&self) -> (Vec<u64>, Vec<Entry>) {
-        let mut keys = vec![0; self.families.len()];
-        self.entries.iter().for_each(|entry| keys[entry.row as usize] = mix(entry.key, 0));
-        let leader = |rows: &[Entry]| Entry { key: keys[rows[0].row as usize], ..rows[0] };
-        let mut leaders: Vec<Entry> = self.entries.chunk_by(|a, b| a.key == b.key).map(leader).collect();
-        leaders.sort_unstable_by_key(|leader| leader.key);
-        (keys, leaders)
-    }
-
-    /// Every row goes where `merged` puts its leader.
-    fn following(&self, mut merged: Self) -> Self {
-        let observations = self.entries.chunk_by(|a, b| a.key == b.key);
-        let rows: foldhash::HashMap<u32, &[Entry]> = observations.map(|rows| (rows[0].row, rows)).collect();
-        let mut entries = Vec::with_capacity(self.entries.len());
-        for leader in &merged.entries {
-            for entry in rows[&leader.row] {
-                entries.push(Entry { key: leader.key, ..*entry });
-                merged.families[entry.row as usize] = merged.families[leader.row as usize];
-            }
-        }
-        Self { entries, ..merged }
-    }
+    Clustered { entries, families }
 }
 
 fn by_cluster(entries: &[Entry], clusters: &[u64]) -> Vec<Entry> {
@@ -210,18 +121,6 @@ fn by_cluster(entries: &[Entry], clusters: &[u64]) -> Vec<Entry> {
 fn cells(entries: &[Entry]) -> impl Iterator<Item = Cell> {
     let cells = entries.chunk_by(|a, b| a.key == b.key);
     cells.map(|cell| Cell { row: cell[0].row, count: cell.iter().map(|entry| entry.labeled).collect() })
-}
-
-/// The place at which the running sum of the terms is highest, if it is ever above 0: a change point (Page 1954).
-fn peak(terms: impl Iterator<Item = (u32, f64)>) -> Option<u32> {
-    let (mut terms, mut sum, mut best) = (terms.peekable(), 0.0, (0.0, None));
-    while let Some((place, term)) = terms.next() {
-        sum += term;
-        if sum > best.0 && terms.peek().is_none_or(|next| next.0 != place) {
-            best = (sum, Some(place));
-        }
-    }
-    best.1
 }
 
 #[cfg(test)]
@@ -254,19 +153,6 @@ mod tests {
             found.push(observations.rows(&observation).iter().map(|entry| entry.row as usize / visits).collect());
         });
         found
-    }
-
-    #[test]
-    fn a_cluster_that_is_cut_twice_gives_each_part_a_key_of_its_own() {
-        let entries = (0..6).map(|row| Entry { key: 7, row, labeled: false }).collect();
-        let first = Clustered::new(entries, vec![7; 6], 2);
-        let (mut clusters, leaders) = first.leaders();
-        // The third part joins the first one's cluster, which is then cut again.
-        let [one, three] = [0, 4].map(|at| first.entries[at].row as usize);
-        clusters[three] = clusters[one];
-        let second = first.following(Clustered::new(by_cluster(&leaders, &clusters), clusters, 1));
-        assert_eq!(second.entries.len(), 6);
-        assert_eq!(second.entries.iter().map(|entry| entry.key).collect::<BTreeSet<_>>().len(), 3);
     }
 
     #[test]

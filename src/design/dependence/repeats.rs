@@ -1,27 +1,37 @@
 //! Where features are so coarse that every row has many lookalikes, a repeated table shows only in its counts.
 
-use super::{Cell, cells};
+use super::{ALWAYS, Cell, LEAST_EVIDENCE, PAIRS, cells};
 use crate::design::order::{Entry, row_keys};
 use crate::kernels::random::mix;
-use crate::stats::Count;
+use crate::stats::{Count, median};
 use crate::table::column::Column;
 
-/// Fewer counts than those of this many distinct rows may share a factor by chance.
-const FEWEST_CELLS: usize = 12;
-/// A visit number is sought in tables with at most this many distinct rows and columns, and this many rows for each.
-const MOST_CELLS: usize = 4096;
-const MOST_COLUMNS: usize = 16;
-const FEWEST_ROWS_PER_CELL: usize = 2;
+/// A visit number is sought only if the distinct rows have at most this many values, which bounds the work.
+const MOST_VALUES: usize = 1 << 14;
 
-/// A factor of all counts of identical rows and of their labels. If one column has to be left out for there to be
-/// one, it comes with the rows' keys without that column.
-pub fn find(columns: &[Column], keys: &[u64], entries: &[Entry]) -> Option<(usize, Option<Vec<u64>>)> {
-    if let Some(factor) = common_factor(cells(entries).map(|cell| cell.count)) {
-        return Some((factor, None));
+/// A factor f > 1 of the rows and of the labels in nearly every set of identical rows that has a label.
+///
+/// By chance, f divides a set's labels at most one time in f.
+pub fn common_factor(counts: impl Iterator<Item = Count>) -> Option<usize> {
+    fn gcd(a: u32, b: u32) -> u32 {
+        if b == 0 { a } else { gcd(b, a % b) }
     }
-    let most = MOST_CELLS.min(entries.len() / FEWEST_ROWS_PER_CELL);
-    let ends = entries.windows(2).filter(|pair| pair[0].key != pair[1].key);
-    if columns.len() > MOST_COLUMNS || ends.take(most).count() == most {
+    let labeled = counts.filter(|count| count.labeled > 0).take(PAIRS);
+    let divisors: Vec<u32> = labeled.map(|count| gcd(count.rows, count.labeled)).collect();
+    // Three random multiples of f have no greater common divisor 83% of the time.
+    let mut of_threes: Vec<f64> =
+        divisors.windows(3).map(|three| gcd(three[0], gcd(three[1], three[2])).into()).collect();
+    let factor = Some(median(&mut of_threes) as u32).filter(|&factor| factor > 1)?;
+    let multiples: Count = divisors.iter().map(|divisor| divisor.is_multiple_of(factor)).collect();
+    let is_nearly_all = f64::from(multiples.labeled + 1) >= ALWAYS * f64::from(multiples.rows);
+    let evidence = Count::<f64>::from(multiples).surprise(1.0 / f64::from(factor));
+    (is_nearly_all && evidence >= LEAST_EVIDENCE).then_some(factor as usize)
+}
+
+/// The common factor that appears when one column, such as a visit number, is left out, and the rows' keys without it.
+pub fn without_a_column(columns: &[Column], entries: &[Entry]) -> Option<(usize, Vec<u64>)> {
+    let most = (MOST_VALUES / columns.len().max(1)).min(entries.len() / 2);
+    if entries.chunk_by(|a, b| a.key == b.key).nth(most).is_some() {
         return None;
     }
     let cells: Vec<Cell> = cells(entries).collect();
@@ -37,16 +47,6 @@ pub fn find(columns: &[Column], keys: &[u64], entries: &[Entry]) -> Option<(usiz
         rest.sort_unstable_by_key(|cell| cell.0);
         let factor = common_factor(rest.chunk_by(|a, b| a.0 == b.0).map(|same| same.iter().map(|cell| cell.1).sum()))?;
         let others = [&columns[..visit], &columns[visit + 1..]].concat();
-        Some((factor, Some(row_keys(&others, keys.len(), entries[0].key))))
+        Some((factor, row_keys(&others, entries.len(), entries[0].key)))
     })
-}
-
-fn common_factor(mut counts: impl Iterator<Item = Count>) -> Option<usize> {
-    fn gcd(a: u32, b: u32) -> u32 {
-        if b == 0 { a } else { gcd(b, a % b) }
-    }
-    let (factor, n_cells) = counts.try_fold((0, 0), |(factor, n_cells), count| {
-        Some((gcd(gcd(count.rows, count.labeled), factor), n_cells + 1)).filter(|&(factor, _)| factor > 1)
-    })?;
-    (n_cells >= FEWEST_CELLS).then_some(factor as usize)
 }
