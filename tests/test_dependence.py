@@ -114,6 +114,13 @@ def test_independent_rows_all_count(change, c):
     assert (found["n_independent"] == found["n_rows"]).mean() >= 0.97
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_label_rate_that_is_steep_in_two_rounded_features_is_no_dependence(seed):
+    by_site = tice.simulate_patients(seed=seed).group_by("site")
+    found = by_site.agg(tice.estimate("diagnosed", "age", "marker")).unnest("estimate")
+    assert found["n_independent"].to_list() == [4000] * 3
+
+
 @pytest.mark.parametrize("option", ["weight", "effort"])
 @pytest.mark.parametrize("times", [1, 4])
 def test_identical_rows_are_ordered_by_their_other_columns(option, times):
@@ -221,5 +228,5 @@ def payments(rng, customers=2500, days=40):
 def test_payments_with_rolling_windows_all_count():
     frame = payments(np.random.default_rng(0)).filter(pl.col("s") | (ROW % 3 == 0))
     for seed in range(10):
-        found = estimate(frame, seed=seed, method=tice.Forest(max_rows=2000))
+        found = estimate(frame, seed=seed)
         assert found["n_independent"] == len(frame)

@@ -21,7 +21,7 @@ const MISSING_COST: f64 = 0.25;
 /// Rows are compared in at most this many columns, within blocks of this many rows, in this many passes.
 const MOST_COLUMNS: usize = 64;
 const BLOCK: usize = 2048;
-const PASSES: u64 = 6;
+const PASSES: u64 = 4;
 
 /// How far near-duplicates may differ in one column.
 struct Tolerance<'a> {
@@ -92,7 +92,7 @@ pub fn clusters(columns: &[Column], keys: &[u64], entries: &[Entry], pairs: &[[u
     clusters
 }
 
-/// The highest sum of costs between near-duplicates: about the 99.9% quantile of χ² / 9 with the pairs' median.
+/// The highest sum of costs between near-duplicates: a little over the 99.9% quantile of χ² / 9 with the pairs' median.
 fn limit(tolerances: &[Tolerance], pairs: &[[u32; 2]]) -> f64 {
     let mut sums = vec![0.0; pairs.len()];
     for tolerance in tolerances {
@@ -101,7 +101,7 @@ fn limit(tolerances: &[Tolerance], pairs: &[[u32; 2]]) -> f64 {
         zip(&mut sums, values.as_chunks().0).for_each(|(sum, [a, b])| *sum += tolerance.cost(a - b).min(1.0));
     }
     let usual = median(&mut sums);
-    usual + 1.5 * usual.sqrt() + 0.5
+    usual + 1.5 * usual.sqrt() + 0.8
 }
 
 struct Linkage<'a> {

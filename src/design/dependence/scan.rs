@@ -1,4 +1,7 @@
-//! The test: are a labelled row's nearest neighbours labelled more often than those that come next?
+//! The test: are a labelled row's nearest neighbours labelled more often than independent labels allow?
+//!
+//! They must beat the neighbours that come next. A label rate that is steep in the features does that too, but it never
+//! exceeds c, so they must also beat the plateau: the rate where labels are densest.
 //!
 //! It is a scan statistic (Kulldorff 1997). A window is a radius and a range of sizes of the neighbourhood within it,
 //! since a few people with many rows would otherwise be lost among the pairs that chance makes.
@@ -25,10 +28,12 @@ const RING_GROWTH: usize = 5;
 const FEWEST_IN_RING: usize = 20;
 /// The contrast that tells near-duplicates from a class, in distance or in the fall of the label rate.
 const CONTRAST: f64 = 2.0;
-/// The highest c at which a class is told from copies.
-const HIGH_FREQUENCY: f64 = 0.9;
 /// Labels that correlate less than this within neighbourhoods leak too little to matter.
 const LEAST_CORRELATION: f64 = 0.1;
+/// Labels that don't always agree must beat the plateau by this factor, since its estimate falls short of c.
+const LEAST_RATIO: f64 = 1.25;
+/// The plateau is measured around one in this many probes.
+const PROBES_PER_PLATEAU: usize = 4;
 /// An ordered column that tells this many bits is a measurement.
 const MEASURED_BITS: f32 = 4.0;
 /// Near-duplicates differ in a measurement by at most this share of what the next neighbours do.
@@ -92,6 +97,7 @@ impl Scan {
     fn best_window(&self, least: f64) -> Option<Window> {
         let mut windows = Vec::new();
         for radius in self.radii() {
+            let plateau = self.plateau(radius);
             let mut by_size = [Sums::default(); u32::BITS as usize];
             for sums in self.probes.iter().filter_map(|probe| probe.sums(radius, self.space.floor)) {
                 by_size[(sums.rows as u32).ilog2() as usize].add(&sums);
@@ -101,16 +107,32 @@ impl Scan {
                 let mut sums = Sums::default();
                 for (last, more) in from(first) {
                     sums.add(more);
-                    if (self.are_copies(&sums, least) || self.levels_off(&sums, least)) && sums.evidence() >= least {
+                    let by_chance = sums.rates()[1].max(plateau);
+                    if (self.are_copies(&sums) || self.levels_off(&sums, by_chance, least))
+                        && sums.evidence(by_chance) >= least
+                    {
                         windows.push(Window { radius, sizes: (1 << first) + 1..=2 << last, sums });
                     }
                 }
             }
         }
-        windows.sort_by(|a, b| b.sums.evidence().total_cmp(&a.sums.evidence()));
+        let contrast = |window: &Window| window.sums.evidence(window.sums.rates()[1]);
+        windows.sort_by(|a, b| contrast(b).total_cmp(&contrast(a)));
         let best = windows.first()?;
         let is_alike = self.is_measured_alike(best);
-        windows.into_iter().find(|window| is_alike || self.are_copies(&window.sums, least))
+        windows.into_iter().find(|window| is_alike || self.are_copies(&window.sums))
+    }
+
+    /// The label rate where labels are densest, without the near-duplicates within `radius`.
+    ///
+    /// One ring picks the probes and another measures them, or luck in the picking would raise the rate.
+    fn plateau(&self, radius: u32) -> f64 {
+        let probes = self.probes.iter().filter(|probe| radius < probe.overlap);
+        let mut rates: Vec<[f64; 3]> =
+            probes.map(|probe| probe.counts(probe.rings(radius)).map(|count| count.rate())).collect();
+        rates.sort_by(|a, b| b[2].total_cmp(&a[2]));
+        rates.truncate(rates.len().div_ceil(PROBES_PER_PLATEAU));
+        rates.iter().map(|rates| rates[1]).sum::<f64>() / rates.len() as f64
     }
 
     /// The distances from the probes to their neighbours, at ranks that fall by a third each time.
@@ -128,21 +150,17 @@ impl Scan {
     }
 
     /// A class is labelled at the rate c. Copies are nearly always labelled, and stand apart from the next neighbours.
-    fn are_copies(&self, sums: &Sums, least: f64) -> bool {
-        let inner = Count { rows: sums.rows, labeled: sums.labeled[0] };
-        // Some window of a class with a high c is all labelled by chance, so copies must beat such a class too.
-        let class = (1.5 * self.sampling.to_population(sums.rates()[1])).clamp(0.5, HIGH_FREQUENCY);
-        self.sampling.to_population(inner.rate()) >= ALWAYS
-            && sums.distances[1] >= CONTRAST * sums.distances[0]
-            && inner.surprise(self.sampling.to_sample(class)) >= least / 3.0
+    fn are_copies(&self, sums: &Sums) -> bool {
+        self.sampling.to_population(sums.rates()[0]) >= ALWAYS && sums.distances[1] >= CONTRAST * sums.distances[0]
     }
 
     /// Around a class the label rate fades at every scale. Around near-duplicates it drops, and then levels off.
-    fn levels_off(&self, sums: &Sums, least: f64) -> bool {
+    fn levels_off(&self, sums: &Sums, by_chance: f64, least: f64) -> bool {
         let [inner, next, beyond] = sums.labeled;
-        let [inner_rate, next_rate, _] = sums.rates().map(|rate| self.sampling.to_population(rate));
+        let [inner_rate, by_chance] = [sums.rates()[0], by_chance].map(|rate| self.sampling.to_population(rate));
         inner - next > CONTRAST * (next - beyond)
-            && inner_rate - next_rate >= LEAST_CORRELATION * (1.0 - next_rate)
+            && inner_rate >= LEAST_RATIO * by_chance
+            && inner_rate - by_chance >= LEAST_CORRELATION * (1.0 - by_chance)
             // z², with the variance from the probes themselves, so that a few small classes can't supply it.
             && (inner - next) * (inner - next) >= least * sums.square_excess
     }
@@ -204,6 +222,10 @@ impl Probe {
         [0, inner, next, RING_GROWTH * next].map(|edge| edge.min(self.neighbours.len()))
     }
 
+    fn counts(&self, edges: [usize; 4]) -> [Count; 3] {
+        [0, 1, 2].map(|ring| self.before[edges[ring + 1]] - self.before[edges[ring]])
+    }
+
     /// `None` if the probe has nothing to compare, or if an earlier one stands for it.
     fn sums(&self, radius: u32, floor: u32) -> Option<Sums> {
         let edges = (radius < self.overlap).then(|| self.rings(radius))?;
@@ -211,8 +233,10 @@ impl Probe {
         if rows == 0.0 || edges[2] < edges[1] + FEWEST_IN_RING {
             return None;
         }
-        let labeled = [0, 1, 2].map(|ring| rows * (self.before[edges[ring + 1]] - self.before[edges[ring]]).rate());
+        let labeled = self.counts(edges).map(|count| rows * count.rate());
         let distances = [0, 1].map(|ring| self.neighbours[edges[ring].midpoint(edges[ring + 1])].distance);
+        // Rounded values tie by chance. Rows that are below the floor for that reason don't count as identical.
+        let floor = if distances[0] >= floor { floor } else { distances[0] / 2 };
         let distances = distances.map(|distance| f64::from(distance.saturating_sub(floor)));
         let square_excess = (labeled[0] - labeled[1]) * (labeled[0] - labeled[1]);
         Some(Sums { probes: 1.0, rows, labeled, square_excess, distances })
@@ -246,11 +270,11 @@ impl Sums {
         self.labeled.map(|labeled| labeled / self.rows)
     }
 
-    /// The one-sided binomial log-likelihood ratio of the inner rings' own rate to that of the next ones.
-    fn evidence(&self) -> f64 {
+    /// The one-sided binomial log-likelihood ratio of the inner rings' own rate to `rate`.
+    fn evidence(&self, rate: f64) -> f64 {
         // Laplace's rule, since a few neighbours without a label don't show a rate of 0.
         let seen = self.probes * FEWEST_IN_RING as f64;
-        let by_chance = (self.rates()[1] * seen + 1.0) / (seen + 2.0);
+        let by_chance = (rate * seen + 1.0) / (seen + 2.0);
         let inner = Count { rows: self.rows, labeled: self.labeled[0] };
         if inner.rate() > by_chance { inner.surprise(by_chance) } else { 0.0 }
     }
