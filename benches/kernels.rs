@@ -19,7 +19,7 @@ use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use fearless_simd::dispatch;
-use kernels::bitmap::{Word, count_tile};
+use kernels::bitmap::matrix::{Word, count_tile};
 use kernels::random::Random;
 use kernels::simd::available_levels;
 use rank::forest::matrix::{Block, LANES};

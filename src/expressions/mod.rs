@@ -74,7 +74,7 @@ pub fn score(group: &Group, options: &Options) -> Result<Vec<f64>> {
     if observations.total.labeled == 0 || observations.total.unlabeled() == 0 {
         return Ok(vec![observations.total.rate(); group.n_rows()]);
     }
-    let mut ranking = Ranking::new(group, &observations, options.max_rows(), false, options.seed)?;
+    let mut ranking = Ranking::new(group, &observations, options.max_rows(), false, 0.0, options.seed)?;
     let ranker = Ranker::new(&mut ranking, group, &group.features, options.seed);
     let rates = falling_strictly(label_rates(&ranking.curve(observations.total.into())));
     let mut scores = match ranking.sample.scores.len() == observations.independent.rows as usize {

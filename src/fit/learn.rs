@@ -19,6 +19,7 @@ use crate::rank::leak::is_leaking;
 use crate::rank::naming::without_names_of_cells;
 use crate::rank::working::WorkingModel;
 use crate::rank::{Ranker, Ranking};
+use crate::stats::{Count, ratio};
 use crate::table::Group;
 
 pub struct Learned {
@@ -51,7 +52,9 @@ impl Fit {
         let is_worth_ranking =
             Status::from_counts(self.total.totals).is_none() || self.has_checks() || is_known || self.task.plans_checks;
         let group = if is_worth_ranking { group } else { Group { features: Vec::new(), score: None, ..group } };
-        let mut ranking = Ranking::new(&group, &observations, usize::MAX, self.task.predicts, options.seed)?;
+        let [unlabeled, labeled] = Count::<f64>::from(observations.total).over(self.total.totals.into());
+        let searched = options.design.counts_labels() * ratio(unlabeled, labeled);
+        let mut ranking = Ranking::new(&group, &observations, usize::MAX, self.task.predicts, searched, options.seed)?;
         let ranker = Arc::new(Ranker::new(&mut ranking, all, &group.features, options.seed));
         let curve = ranking.curve(self.total.totals);
 

@@ -45,7 +45,12 @@ impl Posterior {
         }
         let Ceiling { level: ceiling, slide } = Ceiling::new(curve);
         let level = ceiling.quantile(0.5);
-        let signs = [1.0, class_auc(curve, level), log(level.max(LEAST[0])), log((slide + LEAST[1]) / (1.0 - slide + LEAST[1]))];
+        let signs = [
+            1.0,
+            class_auc(curve, level),
+            log(level.max(LEAST[0])),
+            log((slide + LEAST[1]) / (1.0 - slide + LEAST[1])),
+        ];
         let slopes = [tune!("p0", PURE[0]), tune!("p1", PURE[1]), tune!("p2", PURE[2]), tune!("p3", PURE[3])];
         let pure = 1.0 / (1.0 + exp(-signs.iter().zip(slopes).map(|(sign, slope)| sign * slope).sum::<f64>()));
         Ok(Self { frequency: spike_and_slab(&ceiling, pure), ceiling, pure })

@@ -3,21 +3,26 @@
 use crate::design::weights::Factor;
 use crate::design::{Observation, Observations};
 
-/// The labelled observations, and unlabelled ones drawn in proportion to effort, which then favours both alike.
+/// The labelled observations, and a background drawn in proportion to effort, which then favours both alike.
+///
+/// The background is all that was searched. Without the labelled ones, which each count as `searched` unlabelled ones, it
+/// would lack positives where the effort was high.
 ///
 /// This is systematic resampling. An observation's draws share its folds, so none is scored by a tree that saw another.
-pub fn draw(observations: &Observations, chosen: &[Observation], efforts: &Factor) -> Vec<Observation> {
-    let unlabeled = || chosen.iter().filter(|observation| !observation.labeled);
-    let total: f64 = unlabeled().map(|observation| efforts.mean(observations.rows(observation))).sum();
-    let per_effort = unlabeled().count() as f64 / total;
+pub fn draw(observations: &Observations, chosen: &[Observation], efforts: &Factor, searched: f64) -> Vec<Observation> {
+    let effort = |one: &Observation| efforts.mean(observations.rows(one)) * if one.labeled { searched } else { 1.0 };
+    let total: f64 = chosen.iter().map(effort).sum();
+    let per_effort = chosen.iter().filter(|observation| !observation.labeled).count() as f64 / total;
     let (mut drawn, mut due) = (Vec::with_capacity(chosen.len()), 0.5);
     for observation in chosen {
-        let mut draws = 1.0;
-        if !observation.labeled && total > 0.0 {
-            due += efforts.mean(observations.rows(observation)) * per_effort;
+        let (mut background, mut draws) = (*observation, f64::from(!observation.labeled));
+        if total > 0.0 {
+            due += effort(observation) * per_effort;
             (draws, due) = (due.floor(), due.fract());
         }
-        drawn.extend(std::iter::repeat_n(*observation, draws as usize));
+        background.labeled = false;
+        drawn.extend(Some(observation).filter(|one| one.labeled));
+        drawn.extend(std::iter::repeat_n(background, draws as usize));
     }
     drawn
 }

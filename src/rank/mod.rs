@@ -44,11 +44,19 @@ pub struct Ranking {
 }
 
 impl Ranking {
-    /// If it `predicts`, it also learns what sharpens its scores for new rows.
-    pub fn new(group: &Group, observations: &Observations, max_rows: usize, predicts: bool, seed: u64) -> Result<Self> {
+    /// If it `predicts`, it also learns what sharpens its scores for new rows. `searched` is that of `effort::draw`.
+    pub fn new(
+        group: &Group,
+        observations: &Observations,
+        max_rows: usize,
+        predicts: bool,
+        searched: f64,
+        seed: u64,
+    ) -> Result<Self> {
         let (chosen, efforts) = (observations.sample(max_rows), Factor::efforts(group)?);
         let labeled: Vec<bool> = chosen.iter().map(|observation| observation.labeled).collect();
-        let drawn = efforts.varies().then(|| examples(observations, &effort::draw(observations, &chosen, &efforts)));
+        let drawn =
+            efforts.varies().then(|| examples(observations, &effort::draw(observations, &chosen, &efforts, searched)));
         let examples = examples(observations, &chosen);
         let grow = || {
             let (mut forest, mut lifts) = Forest::grow(&group.features, drawn.as_ref().unwrap_or(&examples), seed);
