@@ -17,6 +17,7 @@ import polars_tice as tice
 from polars_tice.sklearn import NoEstimateError, PriorEstimator, PUClassifier
 
 Query = Callable[[pl.DataFrame, pl.Expr], object]
+CHECKS = {"verified": "v", "review": tice.RANDOM}
 FUNCTIONS = {
     "`estimate`": tice.estimate("s", X),
     "with `Paper`": tice.estimate("s", X, method=tice.Paper()),
@@ -104,7 +105,9 @@ def others() -> None:
         "with `unit=`": lambda f: f.select(tice.estimate("s", X, unit="id")),
         "with `weight=`": lambda f: f.select(tice.estimate("s", X, weight="w")),
         "with `effort=`": lambda f: f.select(tice.estimate("s", X, effort="w")),
-        "with `verified=`": lambda f: f.select(tice.estimate("s", X, verified="v")),
+        "with `verified=`": lambda f: f.select(tice.estimate("s", X, **CHECKS)),
+        "`corrected`": lambda f: f.select(tice.corrected("s", X, **CHECKS)),
+        "`odds_ratios`": lambda f: f.select(tice.odds_ratios("s", X, of=["x0", "p"], **CHECKS)),
         "`sensitivity`": lambda f: f.select(tice.sensitivity("s", X)),
         "`importance`": lambda f: f.select(tice.importance("s", X)),
         "`review`": lambda f: f.select(tice.review("s", X)),
@@ -121,6 +124,8 @@ def others() -> None:
         "`model.compare`": lambda f: models[len(f)].compare(east, ~east),
         "`model.draws`": lambda f: models[len(f)].draws(),
         "`model.posterior`": lambda f: f.select(models[len(f)].posterior()),
+        "`model.predict`": lambda f: f.select(models[len(f)].predict()),
+        "`model.explain`": lambda f: f.select(models[len(f)].explain()),
         "`model.estimate`": lambda f: f.select(models[len(f)].estimate()),
         "`metrics.f1`": lambda f: f.select(tice.metrics.f1("s", "p", class_prior=0.3)),
         "scikit-learn's `f1_score`": lambda f: metrics.f1_score(

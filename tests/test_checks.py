@@ -299,8 +299,8 @@ def test_checks_back_q_values_without_a_plateau():
     )
     assert estimate(frame.filter(run=0))["status"] == "no_plateau"
     listed = frame.filter(tice.q_value("s", X, **PLANNED).over("run") <= 0.4)
-    listed = listed.filter(pl.col("v").is_null())
     assert listed["run"].value_counts()["count"].min() > 100
+    listed = listed.filter(pl.col("v").is_null())
     assert 1 - listed["y"].mean() == pytest.approx(0.4, abs=0.04)
 
 

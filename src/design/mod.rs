@@ -14,7 +14,7 @@ pub mod weights;
 use crate::error::Result;
 use crate::kernels::random::mix;
 use crate::kernels::sorting::sorted_by_hash;
-use crate::stats::Count;
+use crate::stats::{Count, Totals};
 use crate::table::Group;
 use crate::table::column::Column;
 use dependence::{Clustered, Dependence};
@@ -55,7 +55,12 @@ pub struct Observations {
 
 impl Observations {
     pub fn new(group: &Group, seed: u64) -> Result<Self> {
-        Self::found_by(group, seed, |keys, entries| Dependence::resolve(group.described_by(), keys, entries))
+        Self::of_sample(group, group.count().into(), seed)
+    }
+
+    /// A sample keeps more of the labelled rows, so label rates are judged as they are in the `totals` that it is from.
+    pub fn of_sample(group: &Group, totals: Totals, seed: u64) -> Result<Self> {
+        Self::found_by(group, seed, |keys, entries| Dependence::resolve(group.described_by(), keys, entries, totals))
     }
 
     /// The units, or each row by itself, in an order that depends only on their content.

@@ -47,7 +47,7 @@ impl Fit {
             false => varying.features,
         };
         let group = Group { features, ..all.clone() };
-        let observations = Observations::new(&group, options.seed)?;
+        let observations = Observations::of_sample(&group, self.total.totals, options.seed)?;
         let is_known = options.label_frequency.is_some() || all.label_frequency.is_some() || self.task.prior.is_some();
         let is_worth_ranking =
             Status::from_counts(self.total.totals).is_none() || self.has_checks() || is_known || self.task.plans_checks;

@@ -78,8 +78,7 @@ impl FromLabels {
 
     /// From the posterior of c along the cell's own `profile`.
     pub fn new(profile: &Profile, posterior: &Posterior, options: &Options, z: f64) -> Self {
-        let ([low, c, high], ceiling) =
-            (posterior.frequency.summary(options.tail()), posterior.ceiling.summary(options.tail()));
+        let ([low, c, high], ceiling) = (posterior.limits(options.tail()), posterior.ceiling.summary(options.tail()));
         let (hidden_at, rates, weight) = (profile.hidden(), profile.rates(), profile.weight());
         let most_at = |c: f64| {
             (hidden_at(c) + profile.added_by_bias(rates.iter().copied(), c, options.max_bias)).min(weight.unlabeled())

@@ -23,12 +23,13 @@ const LEAST: [f64; 2] = [0.02, 0.001];
 const RIDGE: f64 = 0.1;
 /// The status is `ok` if an impure top is too unlikely to decide a 95% lower limit.
 const SURELY_PURE: f64 = 0.975;
+const LIKELY_PURE: f64 = 0.9;
 /// The grid has this many cells above those of the ceiling.
 const SLAB_CELLS: usize = 16;
 
 pub struct Posterior {
     pub ceiling: Distribution,
-    pub frequency: Distribution,
+    frequency: Distribution,
     /// The chance that the label rate slides from the top, which then has to be extrapolated.
     pub slide: f64,
     /// The chance that the top is pure.
@@ -60,6 +61,14 @@ impl Posterior {
 
     pub fn c(&self) -> f64 {
         self.frequency.quantile(0.5)
+    }
+
+    /// The lower limit, the median and the upper limit of c.
+    ///
+    /// No data can check the slab's shape, so c may be as high as 1 wherever the top may well be impure.
+    pub fn limits(&self, tail: f64) -> [f64; 3] {
+        let [low, c, high] = self.frequency.summary(tail);
+        [low, c, if self.pure < LIKELY_PURE { 1.0 } else { high }]
     }
 
     pub fn status(&self) -> Status {

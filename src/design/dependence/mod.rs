@@ -10,7 +10,7 @@ mod scan;
 
 use super::order::{Entry, occurrence_key};
 use crate::kernels::random::{fraction, mix};
-use crate::stats::Count;
+use crate::stats::{Count, Totals};
 use crate::table::column::Column;
 use scan::Finding;
 
@@ -40,15 +40,17 @@ pub struct Clustered {
 }
 
 impl Dependence {
-    /// `entries` are the rows in the order of `keys`, their hashes. The result is `None` if the rows are independent.
-    pub fn resolve(columns: &[Column], keys: &[u64], entries: &[Entry]) -> Option<Clustered> {
+    /// `entries` are the rows in the order of `keys`, their hashes, and were drawn from `totals`.
+    ///
+    /// The result is `None` if the rows are independent.
+    pub fn resolve(columns: &[Column], keys: &[u64], entries: &[Entry], totals: Totals) -> Option<Clustered> {
         let repeats = repeats::common_factor(cells(entries).map(|cell| cell.count));
         if repeats.is_none()
             && let Some((visits, clusters)) = repeats::without_a_column(columns, entries)
         {
             return Some(cut(by_cluster(entries, &clusters), |_| visits));
         }
-        let near_duplicates = scan::find(columns, entries).and_then(|finding| {
+        let near_duplicates = scan::find(columns, entries, totals).and_then(|finding| {
             let entries = by_cluster(entries, &linkage::clusters(columns, keys, entries, &finding.pairs));
             let span = spans(&finding, &entries)?;
             Some(cut(entries, |rows| span(rows).next_multiple_of(repeats.unwrap_or(1))))

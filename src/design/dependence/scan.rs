@@ -13,8 +13,8 @@ use super::distance::{Axis, Space};
 use super::{ALWAYS, Cell, LEAST_EVIDENCE, PAIRS, cells};
 use crate::design::order::Entry;
 use crate::kernels::parallel;
-use crate::stats::Count;
 use crate::stats::curve::Sampling;
+use crate::stats::{Count, Totals};
 use crate::table::column::Column;
 
 /// For each of two stages, the labelled rows that are probed and the log-likelihood ratio that they must show.
@@ -50,7 +50,7 @@ pub struct Finding {
     pub sizes: RangeInclusive<u32>,
 }
 
-pub fn find(columns: &[Column], entries: &[Entry]) -> Option<Finding> {
+pub fn find(columns: &[Column], entries: &[Entry], totals: Totals) -> Option<Finding> {
     let space_of = |pool: &[Cell]| Space::new(columns, &pool.iter().map(|cell| cell.row).collect::<Vec<_>>());
     let mut pool: Vec<Cell> = cells(entries).filter(|cell| cell.count.labeled > 0).take(POOL[1]).collect();
     // One row that was repeated very often would be missed among thousands, so it is the first probe.
@@ -61,8 +61,7 @@ pub fn find(columns: &[Column], entries: &[Entry]) -> Option<Finding> {
         return None;
     }
     pool.extend(cells(entries).filter(|cell| cell.count.labeled == 0).take((4 * n_labeled).clamp(POOL[0], POOL[1])));
-    let total: Count = entries.iter().map(|entry| entry.labeled).collect();
-    let sampling = Sampling::new(pool.iter().map(|cell| cell.count).sum(), total.into());
+    let sampling = Sampling::new(pool.iter().map(|cell| cell.count).sum(), totals);
     let mut scan = Scan { space: space_of(&pool), sampling, probes: Vec::new() };
 
     let mut best = None;
