@@ -150,3 +150,20 @@ def test_a_known_label_frequency_needs_no_features(known):
     assert (found["status"] == "given").all()
     assert found["class_prior"].mean() == pytest.approx(0.3, abs=0.005)
     assert ((found["lower"] <= 0.3) & (found["upper"] >= 0.3)).mean() >= 0.92
+
+
+def test_a_known_label_frequency_allows_for_clusters():
+    rng, cluster = np.random.default_rng(0), np.arange(100 * 30 * 40) // 40
+    frame = table(len(cluster), prior=rng.uniform(0.05, 0.55, 3000)[cluster], c=0.4)
+    frame = frame.with_columns(cluster=cluster, site=cluster // 30)
+    found = tice.estimate("s", label_frequency=0.4, cluster="cluster")
+    found = frame.group_by("site").agg(found).unnest("estimate")
+    assert ((found["lower"] <= 0.3) & (found["upper"] >= 0.3)).mean() >= 0.92
+
+
+def test_a_contrast_is_no_surer_than_either_side():
+    frame = table(8000, sites=2)
+    frame = checked(frame, 0.1).with_columns(pl.when(site=0).then("v"))
+    model = tice.fit(frame, "s", X, by="site", pool=False, **RANDOM)
+    assert model.groups["status"].to_list() == ["verified", "ok"]
+    assert model.compare(pl.col("site") == 0, pl.col("site") == 1)["status"].item() == "ok"

@@ -138,7 +138,7 @@ impl Counts {
         &self.checks[start(cell)..start(cell + 1)]
     }
 
-    /// No row's own label, or that of a copy, has had a say in its bin.
+    /// No row is scored by trees that saw its label, or that of a copy.
     pub fn cell(&self, cell: usize) -> CellCounts<'_> {
         let counts = self.as_scored(cell);
         let Source::Stream(_, repeats) = &self.source else { return counts };

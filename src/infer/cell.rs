@@ -137,6 +137,12 @@ impl Cell {
                 (predicted, square, positive_square) =
                     (predicted + own, square + square_weight, positive_square + square_weight * chance);
                 add(place.cluster, class, weight, weight * chance);
+                // With a given label frequency, hidden positives are counted where the labels are.
+                if self.label_status == Status::Given {
+                    let hidden = ratio(self.hidden.unwrap_or(0.0), self.weight.labeled);
+                    let moved = if place.labeled { hidden } else { -chances.of(place) };
+                    add(place.cluster, 0, 0.0, (1.0 - frames[0].covered) * weight * moved);
+                }
             }
             sampled[class] = Sampled::new(checks[class], frame, self.weight.classes()[class], predicted, accuracy);
 

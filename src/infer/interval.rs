@@ -175,7 +175,7 @@ impl Estimator<'_> {
             .fold([0.0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
         let (share, scale) =
             (quantity.share(&set.weights, design).unwrap_or(0.0), quantity.scale(&set.weights, design));
-        let trials = self.trials(set, *quantity) / self.population_share(set, is_alone);
+        let trials = self.trials(set, *quantity) / self.population_share(set, is_alone && *quantity != Quantity::LabeledShare);
         let [down, up] = wilson_half_widths(share, 0.5, ratio(0.25, trials), z);
         let change = |to: f64| term.of_share(to, scale) - term.of_share(share, scale);
         add_moves(&mut budget.sampling, [change(share - down), change(share + up)], 2);
@@ -233,7 +233,7 @@ impl Estimator<'_> {
     }
 }
 
-/// The with-replacement variance of the sum of the clusters' `totals`, and its degrees of freedom (Wolter 2007, section 2.4).
+/// The with-replacement variance of the sum of the clusters' `totals`, and its degrees of freedom (Wolter 2007).
 ///
 /// A stratum's clusters that have no total count as 0, if `n_clusters` knows of any. A lone cluster is centred on 0.
 pub fn cluster_variance(totals: &BTreeMap<Cluster, f64>, n_clusters: impl Fn(u32) -> Option<f64>) -> (f64, f64) {

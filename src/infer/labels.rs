@@ -66,7 +66,7 @@ impl FromLabels {
     pub fn given(weight: Count<f64>, squares: Count<f64>, [low, high]: [f64; 2], z: f64) -> Self {
         let hidden = |c: f64| (weight.labeled * (1.0 / c - 1.0)).min(weight.unlabeled());
         let (estimate, row) = (hidden(low.midpoint(high)), ratio(squares.rows, weight.rows));
-        // The score interval of a count, whose variance grows with its mean.
+        // Much as in a score interval, the variance of the count grows with its mean.
         let half_width = |c: f64, sign: f64| {
             let growth = z * z * row * (1.0 - c * c).sqrt() / c / 2.0;
             sign * growth + (z * z * squares.labeled * (1.0 - c) / (c * c) + growth * growth).sqrt()

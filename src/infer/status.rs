@@ -6,6 +6,7 @@ use crate::stats::Totals;
 
 const FEWEST_LABELS: u64 = 5;
 
+/// From the least trusted to the most.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Status {
     NoLabels,
@@ -17,10 +18,10 @@ pub enum Status {
     Borrowed,
     UpperBound,
     NoPlateau,
+    Ok,
     Given,
     PartlyVerified,
     Verified,
-    Ok,
 }
 
 impl Status {

@@ -1,6 +1,6 @@
 //! The checks' working model of who is positive: a logistic regression on the ranking and the leading features.
 //!
-//! Estimates are right whatever it says, and a poor one costs only precision.
+//! Estimates are consistent whatever it says, and a poor one costs only precision.
 
 use serde::{Deserialize, Serialize};
 
@@ -133,7 +133,7 @@ impl WorkingModel {
     }
 }
 
-/// The odds that an unlabelled row is positive are those of a label, over those of c.
+/// The odds of a label over those of c: an unlabelled row's chance under random labelling, here taken as its odds.
 fn guesses(curve: &Curve) -> Vec<f64> {
     let (rates, mut labels) = (label_rates(curve), 0.0);
     let top_quarter = curve.bins.iter().position(|bin| {

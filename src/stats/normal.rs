@@ -25,7 +25,7 @@ pub fn critical_value(tail: f64) -> f64 {
     }
 }
 
-/// Student's critical value for the same tail as the normal `z`, by Gleason's (1999) approximation.
+/// Student's critical value for the same tail as the normal `z`, by Gleason's (2000) approximation.
 pub fn student(z: f64, freedom: f64) -> f64 {
     if freedom < 2.0 {
         return 1.0 / libm::tan(PI * tail(z));

@@ -1,4 +1,6 @@
 //! The ceiling: the level that the label rate falls from. Its posterior is summed over every curve that does so.
+//!
+//! In this module it is called c, which it is if the top can be pure.
 
 mod chains;
 mod likelihood;
