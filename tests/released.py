@@ -1,4 +1,4 @@
-"""The models that were saved in each format, and the questions whose answers were pinned beside them."""
+"""The saved models of each format, and the questions whose answers were pinned beside them."""
 
 from pathlib import Path
 
