@@ -182,7 +182,9 @@ fn needed(rows: &[Row], width: f64, has_clusters: bool, options: &Options) -> us
         ratio(weight(row).powi(2) * (row.chance * (1.0 - row.chance) + accuracy.noise(row.chance)), row.size)
     });
     let allowed = (width * total / 2.0 / critical).powi(2) - of_rows;
-    if allowed > 0.0 { (sum(&|row| row.size) * spread / allowed).ceil().max(1.0) as usize } else { usize::MAX }
+    // Wilson's interval is about z² / n wide even if no check is a surprise.
+    let n = sum(&|row| row.size) * spread / allowed + critical * critical / width;
+    if allowed > 0.0 { n.ceil() as usize } else { usize::MAX }
 }
 
 /// One chance for each pick of two waves, the second drawn from what the first left of `n_rows`.

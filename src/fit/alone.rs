@@ -70,7 +70,8 @@ pub fn alone(group: &Group, size: Option<&Size>, options: &Options) -> Result<Al
     let fit = match size {
         None => Fit::of_group(&chunk, options, Task::default())?,
         Some(size) => {
-            let mut fit = Fit::new(options.clone(), Task::default(), &Census::of_one(size.clone()), vec![0])?;
+            let task = Task { has_only_a_sample: true, ..Task::default() };
+            let mut fit = Fit::new(options.clone(), task, &Census::of_one(size.clone()), vec![0])?;
             fit.next_pass()?;
             fit.add_sample(&chunk, false)?;
             fit

@@ -22,6 +22,9 @@ use crate::rank::{Ranker, Ranking};
 use crate::stats::{Count, ratio};
 use crate::table::Group;
 
+/// The unlabelled rows that a sample should hold where the labels are, if half of the rows there have one.
+const FEWEST_NEAR_LABELS: f64 = 30.0;
+
 pub struct Learned {
     pub placer: Placer,
     pub layout: Arc<Layout>,
@@ -34,9 +37,15 @@ pub struct Learned {
 }
 
 impl Fit {
-    /// A table of one group is estimated from its sample, unless it has checks, which stand for rows that must be counted.
+    /// A table of one group is estimated from its sample. All its rows are counted if it has checks, which stand for those
+    /// rows, or if labels are so rare that the sample holds few of the unlabelled rows among them.
     pub(super) fn is_counted_from_its_sample(&self) -> bool {
-        self.is_whole_in_its_sample() || (self.hashes.len() == 1 && !self.has_checks())
+        let totals = self.total.totals;
+        let near_labels = totals.labeled as f64 * self.options.max_rows() as f64 / totals.rows as f64;
+        let is_thin = near_labels < FEWEST_NEAR_LABELS && Status::from_counts(totals).is_none();
+        self.is_whole_in_its_sample()
+            || self.task.has_only_a_sample
+            || (self.hashes.len() == 1 && !self.has_checks() && !is_thin)
     }
 
     /// The rows of `sample` must be in the order of their cells' hashes.

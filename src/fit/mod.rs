@@ -38,6 +38,8 @@ pub struct Task {
     pub predicts: bool,
     /// It then stops once it has learned from its sample.
     pub plans_checks: bool,
+    /// Whether the rest of the table is out of reach.
+    pub has_only_a_sample: bool,
     /// The class prior, if the user knows it.
     pub prior: Option<f64>,
 }

@@ -175,7 +175,8 @@ impl Estimator<'_> {
             .fold([0.0; 2], |a, b| [a[0] + b[0], a[1] + b[1]]);
         let (share, scale) =
             (quantity.share(&set.weights, design).unwrap_or(0.0), quantity.scale(&set.weights, design));
-        let trials = self.trials(set, *quantity) / self.population_share(set, is_alone && *quantity != Quantity::LabeledShare);
+        let trials =
+            self.trials(set, *quantity) / self.population_share(set, is_alone && *quantity != Quantity::LabeledShare);
         let [down, up] = wilson_half_widths(share, 0.5, ratio(0.25, trials), z);
         let change = |to: f64| term.of_share(to, scale) - term.of_share(share, scale);
         add_moves(&mut budget.sampling, [change(share - down), change(share + up)], 2);

@@ -63,7 +63,7 @@ impl<'a> Estimator<'a> {
 
     /// `n` plausible values of each of `QUANTITIES`. The draws of any two sets go together.
     ///
-    /// Checks are not borrowed here, since a trend across shrunken sets would be too flat.
+    /// A set that has checks borrows none here, since a trend across shrunken sets would be too flat.
     pub fn draws(&self, members: &'a [usize], n: usize) -> Vec<[Option<f64>; 5]> {
         let (set, design, seed) = (self.set(members, false), self.design(), self.table.options.seed);
         let (mut drawn, mut priors) = (vec![set.weights; n], vec![0.0; n]);

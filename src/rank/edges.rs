@@ -6,7 +6,7 @@ use super::Scored;
 use crate::stats::Count;
 use crate::stats::ranks::{Ranked, rank_key, score_of};
 
-/// Bins that end at quantiles of the labels. The fit has 13 blocks, whose ends they must follow closely.
+/// Bins that end at quantiles of the labels. The fit has 14 blocks, whose ends they must follow closely.
 const LABEL_BINS: u32 = 40;
 /// A bin and a label fit in one byte.
 const MOST_BINS: usize = 127;

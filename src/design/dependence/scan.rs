@@ -150,7 +150,9 @@ impl Scan {
 
     /// A class is labelled at the rate c. Copies are nearly always labelled, and stand apart from the next neighbours.
     fn are_copies(&self, sums: &Sums) -> bool {
-        self.sampling.to_population(sums.rates()[0]) >= ALWAYS && sums.distances[1] >= CONTRAST * sums.distances[0]
+        // Unlabelled rows were thinned, so a small class may show none. Half of one is added, as in Jeffreys' rule.
+        self.sampling.to_population(sums.labeled[0] / (sums.rows + 0.5)) >= ALWAYS
+            && sums.distances[1] >= CONTRAST * sums.distances[0]
     }
 
     /// Around a class the label rate fades at every scale. Around near-duplicates it drops, and then levels off.

@@ -136,6 +136,7 @@ impl Population {
         let count = Count { rows: cell.weight().rows, ..cell.trials().sum() };
         let temper = 1.0 / (1.0 + count.labeled / MOST_LABELS);
         let (mut labels, [mut of_labeled, mut hint, mut shares]) = ([[0f32; GRID]; GRID], [[0f32; GRID]; 3]);
+        let mut unlabeled = 0f64;
         for (bin, tables) in cell.bins.iter().zip(&self.bins) {
             let trial = bin.trials;
             if bin.weight.rows > 0.0 {
@@ -143,8 +144,10 @@ impl Population {
                 add_scaled(&mut shares, &tables.purity, bin.weight.rows / count.rows);
                 add_scaled(&mut of_labeled, &tables.log_purity, temper * trial.labeled);
             }
-            if trial.unlabeled() > 0.0 {
-                add_scaled(labels.as_flattened_mut(), tables.log_unlabeled.as_flattened(), temper * trial.unlabeled());
+            // A label with little exposure can outweigh its bin's trials. The next bins make up for that.
+            unlabeled = trial.unlabeled() + unlabeled.min(0.0);
+            if unlabeled > 0.0 {
+                add_scaled(labels.as_flattened_mut(), tables.log_unlabeled.as_flattened(), temper * unlabeled);
             }
         }
         let mut highest = [f32::MIN; GRID];
