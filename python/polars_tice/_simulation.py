@@ -19,6 +19,18 @@ def simulate_patients(n_rows: int = 12_000, *, seed: int = 0) -> pl.DataFrame:
     `ill` is the truth, which real data would lack. The sites diagnose 70%, 50% and 25% of their
     ill patients, so the site with the most illness has nearly the fewest diagnoses.
 
+    Parameters
+    ----------
+    n_rows
+        The number of patients, who are dealt evenly to the sites.
+    seed
+        The same seed gives the same patients.
+
+    Returns
+    -------
+    DataFrame
+        The site, four features, the label `diagnosed` and the truth `ill`.
+
     Examples
     --------
     >>> tice.simulate_patients().columns

@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Estimate each group's share of positives, with an interval and a status.
 
-    The result is a struct of `class_prior`, `lower`, `upper`, `label_frequency`,
-    `unlabeled_prior`, `hidden_positives`, `labeled_share`, `n_rows`, `n_labeled`, `n_independent`,
-    `n_checked` and `status`.
-
     Parameters
     ----------
     labeled
@@ -43,7 +39,7 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
         The interval holds if no positive is more than this many times less likely to be labelled
         than the likeliest ones. The default is 3, and 1 says that labelling is random.
     effort
-        A column in proportion to a positive's chance of a label, such as the number of visits.
+        A column that a positive's chance of a label grows with, such as visits or follow-up time.
     weight
         A column of survey weights. Shares and `hidden_positives` then describe the population.
     label_frequency
@@ -60,6 +56,13 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
     cluster, cluster_strata
         A survey's primary sampling units, and the strata that they were drawn from.
 
+    Returns
+    -------
+    Expr
+        A struct of `class_prior`, `lower`, `upper`, `label_frequency`, `unlabeled_prior`,
+        `hidden_positives`, `labeled_share`, `n_rows`, `n_labeled`, `n_independent`,
+        `n_checked` and `status`.
+
     References
     ----------
     Bekker and Davis (2018), "Estimating the class prior in positive and unlabeled data through
@@ -69,17 +72,9 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
     --------
     >>> patients = tice.simulate_patients()
     >>> found = patients.group_by("site").agg(tice.estimate("diagnosed", "age", "marker"))
-    >>> found.unnest("estimate").select("site", "class_prior", "status").sort("site")
-    shape: (3, 3)
-    ┌───────┬─────────────┬────────┐
-    │ site  ┆ class_prior ┆ status │
-    │ ---   ┆ ---         ┆ ---    │
-    │ str   ┆ f64         ┆ str    │
-    ╞═══════╪═════════════╪════════╡
-    │ east  ┆ 0.128168    ┆ ok     │
-    │ north ┆ 0.298541    ┆ ok     │
-    │ south ┆ 0.4511      ┆ ok     │
-    └───────┴─────────────┴────────┘
+    >>> for site in found.unnest("estimate").sort("site").to_dicts():
+    ...     print("{site}: {class_prior:.2f} ({lower:.2f} to {upper:.2f}), {status}".format(**site))
+    east: 0.13 (0.10 to 0.22), ok
     """
     return Query(labeled, features, options).per_group("estimate")
 
@@ -87,6 +82,12 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
 @spelled_out
 def class_prior(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Estimate each group's share of positives. The arguments are those of `estimate`.
+
+    Returns
+    -------
+    Expr
+        A share from 0 to 1, or null. To publish it, get its interval and status from
+        `estimate`.
 
     Examples
     --------
@@ -101,6 +102,11 @@ def class_prior(labeled: Column, *features: Features, **options: Unpack[Options]
 def label_frequency(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Estimate the share of positives that are labelled. The arguments are those of `estimate`.
 
+    Returns
+    -------
+    Expr
+        A share from 0 to 1. It is null without an estimate, and for case-control data.
+
     Examples
     --------
     >>> patients = tice.simulate_patients()
@@ -114,8 +120,11 @@ def label_frequency(labeled: Column, *features: Features, **options: Unpack[Opti
 def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """List each group's most labelled subsets, best first. The arguments are those of `estimate`.
 
-    The result is a list of up to five structs of `rule`, `n_rows`, `n_labeled` and `rate`,
-    counted on rows that did not choose the rule. Options that would change the counts are refused.
+    Returns
+    -------
+    Expr
+        A list of up to five structs of `rule`, `n_rows`, `n_labeled` and `rate`, counted on
+        rows that did not choose the rule. Options that would change the counts are refused.
 
     Examples
     --------
@@ -134,7 +143,10 @@ def rules(labeled: Column, *features: Features, **options: Unpack[Options]) -> p
 def sensitivity(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Show how the interval grows with `max_bias`. The arguments are those of `estimate`.
 
-    The result is a list of structs of `max_bias`, `lower` and `upper`, at 1, 1.5, 2, 3, 5 and 10.
+    Returns
+    -------
+    Expr
+        A list of structs of `max_bias`, `lower` and `upper`, at 1, 1.5, 2, 3, 5 and 10.
 
     Examples
     --------
@@ -152,8 +164,11 @@ def sensitivity(labeled: Column, *features: Features, **options: Unpack[Options]
 def importance(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """List the ten features that the ranking leans on most. The arguments are those of `estimate`.
 
-    The result is a list of structs of `feature`, `importance` and `class_prior_without`. The last
-    comes from a new fit without that feature, and shows one that drives the labelling.
+    Returns
+    -------
+    Expr
+        A list of structs of `feature`, `importance` and `class_prior_without`. The last comes
+        from a new fit without that feature, and shows one that drives the labelling.
 
     Examples
     --------
@@ -172,6 +187,11 @@ def score(labeled: Column, *features: Features, **options: Unpack[ScoreOptions])
     """Give each row its chance of being labelled, from trees that never saw it.
 
     It takes `method`, `unit` and `seed`, as `estimate` does.
+
+    Returns
+    -------
+    Expr
+        A chance from 0 to 1, which can be passed on as `score=`.
 
     Examples
     --------
@@ -196,9 +216,16 @@ def posterior(
 ) -> pl.Expr:
     """Give each row its chance of being positive. The arguments are those of `estimate`.
 
-    It is 1 on labelled rows, adds up to `hidden_positives` on the others, and is null where
-    `class_prior` is. Give `class_prior=`, a number or a column, to use a prior that you know.
-    No unlabelled row is surer than the fit is of the top of the ranking.
+    Parameters
+    ----------
+    class_prior
+        A number or a column, to use a share of positives that you know.
+
+    Returns
+    -------
+    Expr
+        The chance, given the row's label and any check. It adds up to `hidden_positives` on
+        the unlabelled rows, and is null where the group has no estimate.
 
     Examples
     --------
@@ -215,8 +242,12 @@ def posterior(
 def q_value(labeled: Column, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Give each unlabelled row its false discovery rate. The arguments are those of `estimate`.
 
-    This is the expected share of negatives among the unlabelled rows that rank as high or higher.
-    It is null on labelled rows, and unless the status is `ok` or `verified`.
+    Returns
+    -------
+    Expr
+        The expected share of negatives among the unchecked, unlabelled rows that rank as high
+        or higher. It is null on labelled rows, and unless the status is `ok`, `given`,
+        `verified` or `partly_verified`.
 
     Examples
     --------

@@ -41,42 +41,144 @@ _SINGLE = DEFAULTS["design"]
 def precision(
     labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
-    """The share of the rows called positive that are positive."""
+    """The share of the rows called positive that are positive.
+
+    Parameters
+    ----------
+    labeled, predicted, class_prior, design
+        See `help(tice.metrics)`.
+
+    Returns
+    -------
+    Expr
+        A number from 0 to 1, or null.
+
+    Examples
+    --------
+    >>> precision = tice.metrics.precision("diagnosed", pl.col("marker") > 2, class_prior=0.3)
+    >>> tice.simulate_patients().select(precision.round(2)).item()
+    0.9
+    """
     return _metric("precision", labeled, "predicted", predicted, class_prior, design)
 
 
 def recall(
     labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
-    """The share of the positives that are called positive."""
+    """The share of the positives that are called positive.
+
+    Parameters
+    ----------
+    labeled, predicted, class_prior, design
+        See `help(tice.metrics)`.
+
+    Returns
+    -------
+    Expr
+        A number from 0 to 1, or null.
+
+    Examples
+    --------
+    >>> recall = tice.metrics.recall("diagnosed", pl.col("marker") > 2, class_prior=0.3)
+    >>> tice.simulate_patients().select(recall.round(2)).item()
+    0.9
+    """
     return _metric("recall", labeled, "predicted", predicted, class_prior, design)
 
 
 def f1(
     labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
-    """The harmonic mean of precision and recall."""
+    """The harmonic mean of precision and recall.
+
+    Parameters
+    ----------
+    labeled, predicted, class_prior, design
+        See `help(tice.metrics)`.
+
+    Returns
+    -------
+    Expr
+        A number from 0 to 1, or null.
+
+    Examples
+    --------
+    >>> f1 = tice.metrics.f1("diagnosed", pl.col("marker") > 2, class_prior=0.3)
+    >>> tice.simulate_patients().select(f1.round(2)).item()
+    0.9
+    """
     return _metric("f1", labeled, "predicted", predicted, class_prior, design)
 
 
 def accuracy(
     labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
-    """The share of rows that are called rightly."""
+    """The share of rows that are called rightly.
+
+    Parameters
+    ----------
+    labeled, predicted, class_prior, design
+        See `help(tice.metrics)`.
+
+    Returns
+    -------
+    Expr
+        A number from 0 to 1, or null.
+
+    Examples
+    --------
+    >>> accuracy = tice.metrics.accuracy("diagnosed", pl.col("marker") > 2, class_prior=0.3)
+    >>> tice.simulate_patients().select(accuracy.round(2)).item()
+    0.9
+    """
     return _metric("accuracy", labeled, "predicted", predicted, class_prior, design)
 
 
 def roc_auc(
     labeled: Column, score: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
-    """The chance that a positive scores above a negative."""
+    """The chance that a positive scores above a negative.
+
+    Parameters
+    ----------
+    labeled, score, class_prior, design
+        See `help(tice.metrics)`.
+
+    Returns
+    -------
+    Expr
+        A number from 0 to 1, or null.
+
+    Examples
+    --------
+    >>> roc_auc = tice.metrics.roc_auc("diagnosed", "marker", class_prior=0.3)
+    >>> tice.simulate_patients().select(roc_auc.round(2)).item()
+    0.9
+    """
     return _metric("roc_auc", labeled, "score", score, class_prior, design)
 
 
 def average_precision(
     labeled: Column, score: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
-    """The mean, over the positives, of the precision at their own score."""
+    """The mean, over the positives, of the precision at their own score.
+
+    Parameters
+    ----------
+    labeled, score, class_prior, design
+        See `help(tice.metrics)`.
+
+    Returns
+    -------
+    Expr
+        A number from 0 to 1, or null.
+
+    Examples
+    --------
+    >>> found = tice.metrics.average_precision("diagnosed", "marker", class_prior=0.3)
+    >>> tice.simulate_patients().select(found.round(2)).item()
+    0.9
+    """
     return _metric("average_precision", labeled, "score", score, class_prior, design)
 
 

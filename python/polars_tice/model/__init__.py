@@ -49,7 +49,14 @@ class Model:
 
     @cached_property
     def groups(self) -> pl.DataFrame:
-        """The `by` columns, sorted, and the fields of `estimate`."""
+        """The `by` columns, sorted, and the fields of `estimate`.
+
+        Examples
+        --------
+        >>> model = tice.fit(tice.simulate_patients(), "diagnosed", ["age", "marker"], by="site")
+        >>> model.groups["site"].to_list()
+        ['east', 'north', 'south']
+        """
         return self.total(list(self._by))
 
     @property
@@ -57,6 +64,12 @@ class Model:
         """The `features` with their types, `by`, the `options` and the `version` of the fit.
 
         An Enum comes without its levels. A file of format 1 has only kinds, such as "numbers".
+
+        Examples
+        --------
+        >>> model = tice.fit(tice.simulate_patients(), "diagnosed", ["age", "marker"], by="site")
+        >>> model.info["by"], model.info["options"]["max_bias"]
+        (['site'], 3.0)
         """
         values, version = pickle.loads(self._core.info())
         options, features = as_given(values), {}
@@ -73,8 +86,24 @@ class Model:
     def total(self, by: Features | None = None) -> pl.DataFrame:
         """The fields of `estimate` for all groups together, or for each value of some keys.
 
-        `by` holds names of keys, or expressions of them. The doubt that groups share doesn't
-        average away, and the upper limit lets `max_bias` act in every group at once.
+        The uncertainty that groups share doesn't average away, and the upper limit lets `max_bias`
+        act in every group at once.
+
+        Parameters
+        ----------
+        by
+            Names of keys, or expressions of them. By default all groups are taken together.
+
+        Returns
+        -------
+        DataFrame
+            The keys in `by`, sorted, and the fields of `estimate`.
+
+        Examples
+        --------
+        >>> model = tice.fit(tice.simulate_patients(), "diagnosed", ["age", "marker"], by="site")
+        >>> model.total()["class_prior"].round(1).item()
+        0.3
         """
         keys, sets = self._sets(by)
         return _joined(keys, self._core.totals(sets))
@@ -84,6 +113,22 @@ class Model:
 
         The quantities are `labeled_share`, `class_prior`, `hidden_share`, `hidden_positives` and
         `label_frequency`.
+
+        Parameters
+        ----------
+        by
+            Names of keys, or expressions of them. By default all groups are taken together.
+
+        Returns
+        -------
+        DataFrame
+            One row for each quantity and each value of the keys.
+
+        Examples
+        --------
+        >>> model = tice.fit(tice.simulate_patients(), "diagnosed", ["age", "marker"], by="site")
+        >>> model.summary().filter(quantity="hidden_share")["estimate"].round(1).item()
+        0.2
         """
         keys, sets = self._sets(by)
         return _joined(keys, self._core.summaries(sets))
@@ -91,8 +136,27 @@ class Model:
     def compare(self, a: pl.Expr, b: pl.Expr, of: str = "class_prior") -> pl.DataFrame:
         """The `difference` and the `ratio` of a quantity between two sets of groups, with limits.
 
-        `a` and `b` pick groups by their keys, and `of` is a quantity of `summary`. The doubt that
-        both sets share cancels. Their label frequencies may differ freely.
+        The uncertainty that both sets share cancels. Their label frequencies may differ freely.
+
+        Parameters
+        ----------
+        a, b
+            Conditions on the keys, which pick the two sets.
+        of
+            A quantity of `summary`.
+
+        Returns
+        -------
+        DataFrame
+            One row of `difference`, `lower`, `upper`, `ratio`, `ratio_lower`, `ratio_upper` and
+            `status`. They describe `a` less `b`, and `a` over `b`.
+
+        Examples
+        --------
+        >>> model = tice.fit(tice.simulate_patients(), "diagnosed", ["age", "marker"], by="site")
+        >>> found = model.compare(pl.col("site") == "south", pl.col("site") == "east")
+        >>> found["lower"].item() < 0.3 < found["upper"].item()
+        True
         """
         (cells, number), sets = self._keys(), []
         for name, predicate in (("a", a), ("b", b)):
@@ -107,8 +171,26 @@ class Model:
         """The keys, `draw`, each quantity of `summary` and `size`, for all groups jointly.
 
         They span each group's interval, so they needn't be centred on its estimate. Compute a trend
-        or a standardised rate within each draw, and take quantiles across the draws. With `by`,
-        they are draws for the sums that `total` gives.
+        or a standardised rate within each draw, and take quantiles across the draws.
+
+        Parameters
+        ----------
+        n
+            The number of draws.
+        by
+            Draw the totals for these keys, as in `total`. By default every group is drawn.
+
+        Returns
+        -------
+        DataFrame
+            `n` rows for each group or total. `size` is its number of rows, or their weight.
+
+        Examples
+        --------
+        >>> model = tice.fit(tice.simulate_patients(), "diagnosed", ["age", "marker"], by="site")
+        >>> highest = model.draws().filter(pl.col("class_prior").rank().over("draw") == 3)
+        >>> highest["site"].mode().item()
+        'south'
         """
         self._require_forest("has no interval to draw from")
         keys, sets = self._sets(list(self._by) if by is None else by)
@@ -123,19 +205,60 @@ class Model:
         """Each fitted row's chance of being positive, given its label and any check too.
 
         Over a group's unlabelled rows it adds up to `hidden_positives`.
+
+        Returns
+        -------
+        Expr
+            A chance from 0 to 1, or null where the group has no estimate.
+
+        Examples
+        --------
+        >>> patients = tice.simulate_patients()
+        >>> model = tice.fit(patients, "diagnosed", ["age", "marker"], by="site")
+        >>> unlabeled = patients.filter(~pl.col("diagnosed"))
+        >>> unlabeled.top_k(100, by=model.posterior())["ill"].mean() > 0.9
+        True
         """
         return self._of_rows("posterior", _FITTED_ROLES, pl.Float64())
 
     @takes_no_rows
     def q_value(self) -> pl.Expr:
-        """Each unlabelled fitted row's false discovery rate in its group, as `tice.q_value`."""
+        """Each unlabelled fitted row's false discovery rate in its group, as `tice.q_value`.
+
+        Returns
+        -------
+        Expr
+            A rate from 0 to 1. It is null on labelled rows, and where the fit can't back a list.
+
+        Examples
+        --------
+        >>> patients = tice.simulate_patients()
+        >>> model = tice.fit(patients, "diagnosed", ["age", "marker"], by="site")
+        >>> patients.filter(model.q_value() <= 0.1)["ill"].mean() > 0.85
+        True
+        """
         return self._of_rows("q_value", (*_FITTED_ROLES, "weight"), pl.Float64())
 
     @takes_no_rows
     def predict(self, class_prior: float | None = None) -> pl.Expr:
         """Each new row's chance of being positive. A group that was not seen is the typical one.
 
-        Give `class_prior` if the share of positives among the new rows differs from the fitted one.
+        Parameters
+        ----------
+        class_prior
+            The share of positives among the new rows, if it differs from the fitted one.
+
+        Returns
+        -------
+        Expr
+            A chance from 0 to 1. For the fitted rows, use `posterior` instead.
+
+        Examples
+        --------
+        >>> model = tice.fit(tice.simulate_patients(), "diagnosed", ["age", "marker"], by="site")
+        >>> tomorrow = tice.simulate_patients(3000, seed=1)
+        >>> tomorrow.select(model.predict().mean().round(1)).item()
+        0.3
         """
         if class_prior is None:
             return self._of_rows("predict", ("by", "strata"), pl.Float64(), None)
@@ -145,9 +268,27 @@ class Model:
     def explain(self, n: int = 3) -> pl.Expr:
         """For each row, the `n` features that raise its chance most, largest first.
 
-        The result is a list of structs `feature` and `contribution`. A contribution is the change
-        in the log odds of a label that the boosted trees owe to the feature (Palczewska et al.
-        2014). It is negative where the feature lowers the chance. A `score` is listed as a feature.
+        A contribution is the change in the log odds of a label that the boosted trees owe to the
+        feature (Palczewska et al. 2014). It is negative where the feature lowers the chance. A
+        `score` is listed as a feature.
+
+        Parameters
+        ----------
+        n
+            The most features to list for a row.
+
+        Returns
+        -------
+        Expr
+            A list of structs of `feature` and `contribution`.
+
+        Examples
+        --------
+        >>> model = tice.fit(tice.simulate_patients(), "diagnosed", ["age", "marker"], by="site")
+        >>> tomorrow = tice.simulate_patients(3000, seed=1)
+        >>> highest = tomorrow.top_k(1, by="marker")
+        >>> highest.select(model.explain(1)).item()[0]["feature"]
+        'marker'
         """
         return self._of_rows("explain", (), _REASONS, whole_number("n", n, 1, 2**32 - 1))
 
@@ -155,10 +296,23 @@ class Model:
     def estimate(self) -> pl.Expr:
         """The share of positives in each group of new rows, which may differ from the fitted one.
 
-        The result is a struct of `class_prior`, `lower`, `upper`, `ratio`, `ratio_lower`,
-        `ratio_upper`, `n_rows` and `status`. The ratio is to the fitted rows' share, and is far
-        surer than either share, since the doubt about the label frequency cancels. The
-        status is `not_a_mix` if the rows are no mix of the fitted positives and negatives.
+        The ratio is to the fitted rows' share, and is far surer than either share, since the
+        uncertainty about the label frequency cancels. The status is `not_a_mix` if the rows are no
+        mix of the fitted positives and negatives.
+
+        Returns
+        -------
+        Expr
+            A struct of `class_prior`, `lower`, `upper`, `ratio`, `ratio_lower`, `ratio_upper`,
+            `n_rows` and `status`.
+
+        Examples
+        --------
+        >>> model = tice.fit(tice.simulate_patients(), "diagnosed", ["age", "marker"], by="site")
+        >>> tomorrow = tice.simulate_patients(3000, seed=1)
+        >>> found = tomorrow.select(model.estimate()).item()
+        >>> found["ratio_lower"] < 1 < found["ratio_upper"]
+        True
         """
         bins = self._of_rows(
             "bins", ("weight",), pl.Struct({"bin": pl.UInt8, "weight": pl.Float64})
@@ -170,14 +324,35 @@ class Model:
         """Write one file for `tice.load`, to a path or to a file that is open in binary mode.
 
         If that fails, a file that was at the path stays whole.
+
+        Parameters
+        ----------
+        path
+            Where to write.
+
+        Examples
+        --------
+        >>> model = tice.fit(tice.simulate_patients(), "diagnosed", ["age", "marker"], by="site")
+        >>> model.save("patients.tice")
         """
         saving.save(path, self._core, self._cells, self._inputs)
 
     def report(self, path: str | os.PathLike[str], **words: str) -> None:
         """Write one HTML page of results, charts and methods. It needs `polars-tice[cli]`.
 
-        `title` is its heading. `prior_word` and `label_word` are your field's words for the class
-        prior and for a labelled row, such as "prevalence" and "diagnosed".
+        Parameters
+        ----------
+        path
+            Where to write.
+        title
+            The page's heading.
+        prior_word, label_word
+            Your field's words for the class prior and for a labelled row.
+
+        Examples
+        --------
+        >>> model = tice.fit(tice.simulate_patients(), "diagnosed", ["age", "marker"], by="site")
+        >>> model.report("sites.html", prior_word="prevalence", label_word="diagnosed")
         """
         from polars_tice.report import write
 
@@ -246,6 +421,16 @@ class Model:
 
 def load(path: saving.File) -> Model:
     """Read a model that `Model.save` wrote, from a path or a binary file. No code in it is run.
+
+    Parameters
+    ----------
+    path
+        A file of any format up to this release's. A damaged one raises `ValueError`.
+
+    Returns
+    -------
+    Model
+        The model as it was saved.
 
     Examples
     --------

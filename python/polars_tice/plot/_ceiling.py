@@ -44,6 +44,11 @@ def ceiling(
     overlap or labelling isn't random. `data` and `by` are as in `estimate_groups`, and the rest as
     in `estimate`. Each of up to 24 groups gets a panel, and is fitted alone.
 
+    Returns
+    -------
+    Chart
+        An Altair chart.
+
     Examples
     --------
     >>> patients = tice.simulate_patients()

@@ -43,6 +43,11 @@ def groups(result: object) -> Chart:
     result
         What `estimate_groups` returns, or a frame of keys and `estimate` structs.
 
+    Returns
+    -------
+    Chart
+        An Altair chart.
+
     Examples
     --------
     >>> patients = tice.simulate_patients()

@@ -38,6 +38,11 @@ def sensitivity(
     A flat band says that the result hardly depends on how evenly positives are labelled. The
     arguments are those of `ceiling`.
 
+    Returns
+    -------
+    Chart
+        An Altair chart.
+
     Examples
     --------
     >>> patients = tice.simulate_patients()

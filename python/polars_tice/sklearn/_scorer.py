@@ -33,6 +33,11 @@ def pu_scorer(
         Give the prior to tune a threshold, and whenever the search would vary it, since scores
         under two priors don't compare.
 
+    Returns
+    -------
+    Scorer
+        A scorer for `cross_validate`, `GridSearchCV` and the like.
+
     Examples
     --------
     >>> patients = tice.simulate_patients()

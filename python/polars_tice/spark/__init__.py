@@ -43,6 +43,11 @@ def estimate_groups(
     Columns are names, Polars selectors or Polars expressions that work row by row. An ML vector
     is an array, and timestamps are in UTC. The call reads `data` several times, and it must give
     the same rows each time. `progress` is left to Spark's own bar.
+
+    Returns
+    -------
+    DataFrame
+        A Spark DataFrame of the `by` columns and the fields of `estimate`.
     """
     model = _fit(data, labeled, features, by, strata, pool, progress, options, False)
     return to_spark(model.groups, data.sparkSession)
@@ -60,7 +65,13 @@ def fit(
     progress: bool | None = None,
     **options: Unpack[Options],
 ) -> Model:
-    """Fit the `Model` that `tice.fit` would. The arguments are those of `estimate_groups`."""
+    """Fit the `Model` that `tice.fit` would. The arguments are those of `estimate_groups`.
+
+    Returns
+    -------
+    Model
+        An ordinary model, on the driver.
+    """
     return _fit(data, labeled, features, by, strata, pool, progress, options, True)
 
 

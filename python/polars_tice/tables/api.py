@@ -35,7 +35,7 @@ def estimate_groups(
 ) -> pl.DataFrame:
     """Estimate every group of a table of any size, letting small groups learn from the others.
 
-    The result has the `by` columns, sorted, and then the fields of `estimate`. Memory grows with
+    Memory grows with
     the number of groups and not with the number of rows.
 
     Parameters
@@ -55,6 +55,11 @@ def estimate_groups(
         and the prior. `Paper` shares nothing.
     progress
         Show a bar. By default it appears on long runs in a terminal or notebook.
+
+    Returns
+    -------
+    DataFrame
+        The `by` columns, sorted, and then the fields of `estimate`.
 
     Examples
     --------
@@ -81,6 +86,11 @@ def fit(
     """Fit a `Model`, which adds groups up, compares them, scores rows and can be saved.
 
     The arguments are those of `estimate_groups`, whose result is the model's `groups`.
+
+    Returns
+    -------
+    Model
+        The fitted model. It holds no rows.
 
     Examples
     --------
