@@ -74,7 +74,9 @@ def estimate(labeled: Column, *features: Features, **options: Unpack[Options]) -
     >>> found = patients.group_by("site").agg(tice.estimate("diagnosed", "age", "marker"))
     >>> for site in found.unnest("estimate").sort("site").to_dicts():
     ...     print("{site}: {class_prior:.2f} ({lower:.2f} to {upper:.2f}), {status}".format(**site))
-    east: 0.13 (0.10 to 0.22), ok
+    east: 0.14 (0.11 to 0.23), ok
+    north: 0.30 (0.22 to 0.47), ok
+    south: 0.45 (0.36 to 0.62), ok
     """
     return Query(labeled, features, options).per_group("estimate")
 
@@ -153,7 +155,7 @@ def sensitivity(labeled: Column, *features: Features, **options: Unpack[Options]
     >>> patients = tice.simulate_patients()
     >>> found = patients.select(tice.sensitivity("diagnosed", "age", "marker")).item()
     >>> found.struct["upper"].round(2).to_list()
-    [0.32, 0.37, 0.4, 0.44, 0.49, 0.56]
+    [0.32, 0.36, 0.4, 0.44, 0.49, 0.54]
     """
     query = Query(labeled, features, options)
     query.settings.require_forest("sensitivity()")

@@ -81,7 +81,7 @@ def recall(
     --------
     >>> recall = tice.metrics.recall("diagnosed", pl.col("marker") > 2, class_prior=0.3)
     >>> tice.simulate_patients().select(recall.round(2)).item()
-    0.9
+    0.84
     """
     return _metric("recall", labeled, "predicted", predicted, class_prior, design)
 
@@ -105,7 +105,7 @@ def f1(
     --------
     >>> f1 = tice.metrics.f1("diagnosed", pl.col("marker") > 2, class_prior=0.3)
     >>> tice.simulate_patients().select(f1.round(2)).item()
-    0.9
+    0.87
     """
     return _metric("f1", labeled, "predicted", predicted, class_prior, design)
 
@@ -129,7 +129,7 @@ def accuracy(
     --------
     >>> accuracy = tice.metrics.accuracy("diagnosed", pl.col("marker") > 2, class_prior=0.3)
     >>> tice.simulate_patients().select(accuracy.round(2)).item()
-    0.9
+    0.92
     """
     return _metric("accuracy", labeled, "predicted", predicted, class_prior, design)
 
@@ -153,7 +153,7 @@ def roc_auc(
     --------
     >>> roc_auc = tice.metrics.roc_auc("diagnosed", "marker", class_prior=0.3)
     >>> tice.simulate_patients().select(roc_auc.round(2)).item()
-    0.9
+    0.97
     """
     return _metric("roc_auc", labeled, "score", score, class_prior, design)
 
@@ -177,7 +177,7 @@ def average_precision(
     --------
     >>> found = tice.metrics.average_precision("diagnosed", "marker", class_prior=0.3)
     >>> tice.simulate_patients().select(found.round(2)).item()
-    0.9
+    0.93
     """
     return _metric("average_precision", labeled, "score", score, class_prior, design)
 

@@ -66,7 +66,7 @@ def estimate_groups(
     >>> patients = tice.simulate_patients()
     >>> found = tice.estimate_groups(patients, "diagnosed", ["age", "marker"], by="site")
     >>> found["class_prior"].round(2).to_list()
-    [0.15, 0.31, 0.44]
+    [0.14, 0.31, 0.44]
     """
     return _fit(data, labeled, features, by, strata, pool, progress, options, False).groups
 
