@@ -28,7 +28,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from polars_tice._query import Column, Prior, Query, as_expression
+from polars_tice._query import Column, Labeled, Prior, Query, as_expression
 from polars_tice.options import DEFAULTS, Design
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ _SINGLE = DEFAULTS["design"]
 
 
 def precision(
-    labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
+    labeled: Labeled, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
     """The share of the rows called positive that are positive.
 
@@ -63,7 +63,7 @@ def precision(
 
 
 def recall(
-    labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
+    labeled: Labeled, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
     """The share of the positives that are called positive.
 
@@ -87,7 +87,7 @@ def recall(
 
 
 def f1(
-    labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
+    labeled: Labeled, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
     """The harmonic mean of precision and recall.
 
@@ -111,7 +111,7 @@ def f1(
 
 
 def accuracy(
-    labeled: Column, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
+    labeled: Labeled, predicted: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
     """The share of rows that are called rightly.
 
@@ -135,7 +135,7 @@ def accuracy(
 
 
 def roc_auc(
-    labeled: Column, score: Column, *, class_prior: Prior, design: Design = _SINGLE
+    labeled: Labeled, score: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
     """The chance that a positive scores above a negative.
 
@@ -159,7 +159,7 @@ def roc_auc(
 
 
 def average_precision(
-    labeled: Column, score: Column, *, class_prior: Prior, design: Design = _SINGLE
+    labeled: Labeled, score: Column, *, class_prior: Prior, design: Design = _SINGLE
 ) -> pl.Expr:
     """The mean, over the positives, of the precision at their own score.
 
@@ -183,10 +183,10 @@ def average_precision(
 
 
 def _metric(
-    name: str, labeled: Column, kind: str, output: Column, prior: Prior | None, design: Design
+    name: str, labeled: Labeled, kind: str, output: Column, prior: Prior | None, design: Design
 ) -> pl.Expr:
     if prior is None:
         raise TypeError("class_prior must be a number or an expression, not None")
     query = Query(labeled, [], {"score": as_expression(kind, output), "design": design}, prior)
     function = "score_metrics" if kind == "score" else "prediction_metrics"
-    return query.per_group(function).struct.field(name)
+    return query.field(function, name)
