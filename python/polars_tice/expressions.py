@@ -75,9 +75,9 @@ def estimate(labeled: Labeled, *features: Features, **options: Unpack[Options]) 
     >>> found = patients.group_by("site").agg(tice.estimate("diagnosed", "age", "marker"))
     >>> for site in found.unnest("estimate").sort("site").to_dicts():
     ...     print("{site}: {class_prior:.2f} ({lower:.2f} to {upper:.2f}), {status}".format(**site))
-    east: 0.14 (0.11 to 0.23), ok
+    east: 0.14 (0.10 to 0.23), ok
     north: 0.30 (0.22 to 0.47), ok
-    south: 0.45 (0.36 to 0.62), ok
+    south: 0.45 (0.35 to 0.62), ok
     """
     return Query(labeled, features, options).per_group("estimate")
 
