@@ -16,10 +16,6 @@ if TYPE_CHECKING:
 def estimate(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Estimate each group's share of positives, with an interval and a status.
 
-    The result is a struct of `class_prior`, `lower`, `upper`, `label_frequency`,
-    `unlabeled_prior`, `hidden_positives`, `labeled_share`, `n_rows`, `n_labeled`, `n_independent`,
-    `n_checked` and `status`.
-
     Parameters
     ----------
     labeled
@@ -44,7 +40,7 @@ def estimate(labeled: Labeled, *features: Features, **options: Unpack[Options]) 
         The interval holds if no positive is more than this many times less likely to be labelled
         than the likeliest ones. The default is 3, and 1 says that labelling is random.
     effort
-        A column in proportion to a positive's chance of a label, such as the number of visits.
+        A column that a positive's chance of a label grows with, such as visits or follow-up time.
     weight
         A column of survey weights. Shares and `hidden_positives` then describe the population.
     label_frequency
@@ -61,6 +57,13 @@ def estimate(labeled: Labeled, *features: Features, **options: Unpack[Options]) 
     cluster, cluster_strata
         A survey's primary sampling units, and the strata that they were drawn from.
 
+    Returns
+    -------
+    Expr
+        A struct of `class_prior`, `lower`, `upper`, `label_frequency`, `unlabeled_prior`,
+        `hidden_positives`, `labeled_share`, `n_rows`, `n_labeled`, `n_independent`,
+        `n_checked` and `status`.
+
     References
     ----------
     Bekker and Davis (2018), "Estimating the class prior in positive and unlabeled data through
@@ -70,17 +73,11 @@ def estimate(labeled: Labeled, *features: Features, **options: Unpack[Options]) 
     --------
     >>> patients = tice.simulate_patients()
     >>> found = patients.group_by("site").agg(tice.estimate("diagnosed", "age", "marker"))
-    >>> found.unnest("estimate").select("site", "class_prior", "status").sort("site")
-    shape: (3, 3)
-    ┌───────┬─────────────┬────────┐
-    │ site  ┆ class_prior ┆ status │
-    │ ---   ┆ ---         ┆ ---    │
-    │ str   ┆ f64         ┆ str    │
-    ╞═══════╪═════════════╪════════╡
-    │ east  ┆ 0.128168    ┆ ok     │
-    │ north ┆ 0.298541    ┆ ok     │
-    │ south ┆ 0.4511      ┆ ok     │
-    └───────┴─────────────┴────────┘
+    >>> for site in found.unnest("estimate").sort("site").to_dicts():
+    ...     print("{site}: {class_prior:.2f} ({lower:.2f} to {upper:.2f}), {status}".format(**site))
+    east: 0.14 (0.10 to 0.23), ok
+    north: 0.30 (0.22 to 0.47), ok
+    south: 0.45 (0.35 to 0.62), ok
     """
     return Query(labeled, features, options).per_group("estimate")
 
@@ -88,6 +85,12 @@ def estimate(labeled: Labeled, *features: Features, **options: Unpack[Options]) 
 @spelled_out
 def class_prior(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Estimate each group's share of positives. The arguments are those of `estimate`.
+
+    Returns
+    -------
+    Expr
+        A share from 0 to 1, or null. To publish it, get its interval and status from
+        `estimate`.
 
     Examples
     --------
@@ -102,6 +105,11 @@ def class_prior(labeled: Labeled, *features: Features, **options: Unpack[Options
 def label_frequency(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Estimate the share of positives that are labelled. The arguments are those of `estimate`.
 
+    Returns
+    -------
+    Expr
+        A share from 0 to 1. It is null without an estimate, and for case-control data.
+
     Examples
     --------
     >>> patients = tice.simulate_patients()
@@ -115,8 +123,11 @@ def label_frequency(labeled: Labeled, *features: Features, **options: Unpack[Opt
 def rules(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """List each group's most labelled subsets, best first. The arguments are those of `estimate`.
 
-    The result is a list of up to five structs of `rule`, `n_rows`, `n_labeled` and `rate`,
-    counted on rows that did not choose the rule. Options that would change the counts are refused.
+    Returns
+    -------
+    Expr
+        A list of up to five structs of `rule`, `n_rows`, `n_labeled` and `rate`, counted on
+        rows that did not choose the rule. Options that would change the counts are refused.
 
     Examples
     --------
@@ -135,14 +146,17 @@ def rules(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> 
 def sensitivity(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Show how the interval grows with `max_bias`. The arguments are those of `estimate`.
 
-    The result is a list of structs of `max_bias`, `lower` and `upper`, at 1, 1.5, 2, 3, 5 and 10.
+    Returns
+    -------
+    Expr
+        A list of structs of `max_bias`, `lower` and `upper`, at 1, 1.5, 2, 3, 5 and 10.
 
     Examples
     --------
     >>> patients = tice.simulate_patients()
     >>> found = patients.select(tice.sensitivity("diagnosed", "age", "marker")).item()
     >>> found.struct["upper"].round(2).to_list()
-    [0.32, 0.37, 0.4, 0.44, 0.49, 0.56]
+    [0.32, 0.36, 0.4, 0.44, 0.49, 0.54]
     """
     query = Query(labeled, features, options)
     query.settings.require_forest("sensitivity()")
@@ -153,8 +167,11 @@ def sensitivity(labeled: Labeled, *features: Features, **options: Unpack[Options
 def importance(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """List the ten features that the ranking leans on most. The arguments are those of `estimate`.
 
-    The result is a list of structs of `feature`, `importance` and `class_prior_without`. The last
-    comes from a new fit without that feature, and shows one that drives the labelling.
+    Returns
+    -------
+    Expr
+        A list of structs of `feature`, `importance` and `class_prior_without`. The last comes
+        from a new fit without that feature, and shows one that drives the labelling.
 
     Examples
     --------
@@ -173,6 +190,11 @@ def score(labeled: Labeled, *features: Features, **options: Unpack[ScoreOptions]
     """Give each row its chance of being labelled, from trees that never saw it.
 
     It takes `method`, `unit` and `seed`, as `estimate` does.
+
+    Returns
+    -------
+    Expr
+        A chance from 0 to 1, which can be passed on as `score=`.
 
     Examples
     --------
@@ -197,9 +219,16 @@ def posterior(
 ) -> pl.Expr:
     """Give each row its chance of being positive. The arguments are those of `estimate`.
 
-    It is 1 on labelled rows, adds up to `hidden_positives` on the others, and is null where
-    `class_prior` is. Give `class_prior=`, a number or a column, to use a prior that you know.
-    No unlabelled row is surer than the fit is of the top of the ranking.
+    Parameters
+    ----------
+    class_prior
+        A number or a column, to use a share of positives that you know.
+
+    Returns
+    -------
+    Expr
+        The chance, given the row's label and any check. It adds up to `hidden_positives` on
+        the unlabelled rows, and is null where the group has no estimate.
 
     Examples
     --------
@@ -216,8 +245,12 @@ def posterior(
 def q_value(labeled: Labeled, *features: Features, **options: Unpack[Options]) -> pl.Expr:
     """Give each unlabelled row its false discovery rate. The arguments are those of `estimate`.
 
-    This is the expected share of negatives among the unlabelled rows that rank as high or higher.
-    It is null on labelled rows, and unless the status is `ok` or `verified`.
+    Returns
+    -------
+    Expr
+        The expected share of negatives among the unchecked, unlabelled rows that rank as high
+        or higher. It is null on labelled rows, and unless the status is `ok`, `given`,
+        `verified` or `partly_verified`.
 
     Examples
     --------

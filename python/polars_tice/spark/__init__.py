@@ -46,6 +46,11 @@ def estimate_groups(
     Columns are names, Polars selectors or Polars expressions that work row by row. An ML vector
     is an array, and timestamps are in UTC. The call reads `data` several times, and it must give
     the same rows each time. `progress` is left to Spark's own bar.
+
+    Returns
+    -------
+    DataFrame
+        A Spark DataFrame of the `by` columns and the fields of `estimate`.
     """
     table, label = _table(data, progress), as_labels(labeled)
     if are_many(table.schema, label):
@@ -68,7 +73,13 @@ def fit(
     progress: bool | None = None,
     **options: Unpack[Options],
 ) -> Model:
-    """Fit the `Model` that `tice.fit` would. The arguments are those of `estimate_groups`."""
+    """Fit the `Model` that `tice.fit` would. The arguments are those of `estimate_groups`.
+
+    Returns
+    -------
+    Model
+        An ordinary model, on the driver.
+    """
     table, label = _table(data, progress), as_labels(labeled)
     refuse_many(table.schema, label)
     return _fit(table, label, features, by, strata, pool, options, True)

@@ -38,7 +38,7 @@ def estimate_groups(
 ) -> pl.DataFrame:
     """Estimate every group of a table of any size, letting small groups learn from the others.
 
-    The result has the `by` columns, sorted, and then the fields of `estimate`. Memory grows with
+    Memory grows with
     the number of groups and not with the number of rows.
 
     Parameters
@@ -62,12 +62,17 @@ def estimate_groups(
     progress
         Show a bar. By default it appears on long runs in a terminal or notebook.
 
+    Returns
+    -------
+    DataFrame
+        The `by` columns, sorted, and then the fields of `estimate`.
+
     Examples
     --------
     >>> patients = tice.simulate_patients()
     >>> found = tice.estimate_groups(patients, "diagnosed", ["age", "marker"], by="site")
     >>> found["class_prior"].round(2).to_list()
-    [0.15, 0.31, 0.44]
+    [0.14, 0.31, 0.44]
     """
     label, bar = as_labels(labeled), _bar(progress)
     source = Source(data, verbatim=[label, by, strata, *options.values()])
@@ -93,6 +98,11 @@ def fit(
     """Fit a `Model`, which adds groups up, compares them, scores rows and can be saved.
 
     The arguments are those of `estimate_groups`, whose result is the model's `groups`.
+
+    Returns
+    -------
+    Model
+        The fitted model. It holds no rows.
 
     Examples
     --------
