@@ -23,6 +23,7 @@ use crate::table::Group;
 
 /// A label frequency above this may be a leak in that cell alone, which only its columns can show.
 const SUSPECT_C: f64 = 0.9;
+const DISPLACED: f64 = 0.02;
 
 /// What any machine needs to fit cells alone.
 #[derive(Serialize, Deserialize)]
@@ -91,7 +92,7 @@ impl Pool<'_> {
         let curve = self.profile_of(cell).curve();
         let is_clear = |own: Posterior| own.status() == Status::Ok && own.c() < SUSPECT_C;
         match size.totals.labeled < ENOUGH_LABELS {
-            true => !has_signal(&curve),
+            true => !has_signal(&curve) || self.is_displaced(cell),
             false => self.posterior.is_err() || !Posterior::new(&curve, size.totals, false).is_ok_and(is_clear),
         }
     }
@@ -101,6 +102,16 @@ impl Pool<'_> {
         let is_sharper = || alone.signal > auc_z(self.profile_of(cell).curve().bins.into_iter());
         self.posterior.is_err()
             || alone.cell.label_status == Status::PossibleLeak
-            || (alone.cell.hidden.is_some() && is_sharper())
+            || (alone.cell.hidden.is_some() && (is_sharper() || self.is_displaced(cell)))
+    }
+
+    /// Whether a cell has next to no rows in the lower half of the ranking, as when an instrument reads high.
+    fn is_displaced(&self, cell: usize) -> bool {
+        let (own, half, mut below) = (self.profile_of(cell), self.profile.weight().rows / 2.0, 0.0);
+        let lower = self.profile.bins.iter().zip(&own.bins).rev().take_while(|(bin, _)| {
+            below += bin.weight.rows;
+            below - bin.weight.rows < half
+        });
+        lower.map(|(_, bin)| bin.weight.rows).sum::<f64>() < DISPLACED * own.weight().rows
     }
 }
