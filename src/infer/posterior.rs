@@ -21,9 +21,8 @@ const PURE: [f64; 4] = [-4.0, 12.3, 1.85, -0.34];
 const LEAST: [f64; 2] = [0.02, 0.001];
 /// A level curve leaves no negatives, and 0 / 0 for the AUC. This much is added to their share.
 const RIDGE: f64 = 0.1;
-/// The status is `ok` if an impure top is too unlikely to decide a 95% lower limit.
+/// An impure top must be less likely than the tail of a 95% interval.
 const SURELY_PURE: f64 = 0.975;
-const LIKELY_PURE: f64 = 0.9;
 /// The grid has this many cells above those of the ceiling.
 const SLAB_CELLS: usize = 16;
 
@@ -65,10 +64,10 @@ impl Posterior {
 
     /// The lower limit, the median and the upper limit of c.
     ///
-    /// No data can check the slab's shape, so c may be as high as 1 wherever the top may well be impure.
+    /// No data can check the slab's shape, so c may be as high as 1 unless the top is surely pure.
     pub fn limits(&self, tail: f64) -> [f64; 3] {
         let [low, c, high] = self.frequency.summary(tail);
-        [low, c, if self.pure < LIKELY_PURE { 1.0 } else { high }]
+        [low, c, if self.status() == Status::Ok { high } else { 1.0 }]
     }
 
     pub fn status(&self) -> Status {
