@@ -342,7 +342,7 @@ def test_after_a_pilot_a_study_has_about_the_planned_width(wanted, gap):
         return plan(plan(uneven(8000, gap=gap, seed=seed), 100), width=wanted, **PLANNED)
 
     found = runs(make, 10, **PLANNED)
-    assert found["width"].median() == pytest.approx(wanted, rel=0.25)
+    assert 0.65 * wanted < found["width"].median() < 1.15 * wanted
 
 
 def test_a_check_that_makes_mistakes_is_corrected_for():

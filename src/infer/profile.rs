@@ -11,7 +11,7 @@ use crate::stats::{Count, ratio};
 
 /// Rows are weighted by one over their exposure, as Horvitz and Thompson do, so that effort may go with the class. This is
 /// added first, so that no label counts for too many.
-const EXPOSURE_FLOOR: f64 = 0.1;
+const EXPOSURE_FLOOR: f64 = 0.2;
 /// A stretch of bins needs this many labels before its exposure is divided by.
 const STRETCH_LABELS: f64 = 5.0;
 
