@@ -150,8 +150,9 @@ impl Scan {
 
     /// A class is labelled at the rate c. Copies are nearly always labelled, and stand apart from the next neighbours.
     fn are_copies(&self, sums: &Sums) -> bool {
-        // Unlabelled rows were thinned, so a small class may show none. Half of one is added, as in Jeffreys' rule.
-        self.sampling.to_population(sums.labeled[0] / (sums.rows + 0.5)) >= ALWAYS
+        // Where unlabelled rows were thinned, a small class may show none. Up to half of one is added, as by Jeffreys.
+        let unseen = 0.5 * (1.0 - self.sampling.0).max(0.0);
+        self.sampling.to_population(sums.labeled[0] / (sums.rows + unseen)) >= ALWAYS
             && sums.distances[1] >= CONTRAST * sums.distances[0]
     }
 
